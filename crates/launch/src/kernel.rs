@@ -1,0 +1,66 @@
+//! What a kernel's declaration says about how it may be launched.
+
+use crate::Dim3;
+
+/// What PTX declares a parameter to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ParamKind {
+    /// `.uN` or `.sN`. nvcc declares signed integers and most pointers as `.uN`.
+    Integer,
+    /// `.fN`.
+    Float,
+    /// `.bN`, which may hold anything of that size.
+    Bits,
+    /// An integer marked `.ptr`.
+    Pointer,
+    /// An array, which is how a structure is passed by value.
+    Aggregate,
+}
+
+/// One parameter's place in the argument bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    /// Its declared kind.
+    pub kind: ParamKind,
+    /// Where it starts.
+    pub offset: u32,
+    /// Its size in bytes.
+    pub size: u32,
+    /// Its alignment in bytes.
+    pub align: u32,
+}
+
+/// A kernel's parameters, in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// The parameters, at increasing offsets.
+    pub params: Vec<Param>,
+}
+
+impl Signature {
+    /// The size of the argument bytes. There is no padding after the last parameter.
+    pub fn size(&self) -> u32 {
+        self.params.last().map_or(0, |last| last.offset + last.size)
+    }
+}
+
+/// Everything about a kernel that the launch rules need.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelInfo {
+    /// The symbol's name, mangled if the source was C++.
+    pub name: String,
+    /// The parameters.
+    pub signature: Signature,
+    /// Bytes of statically sized shared memory that the kernel and its callees use.
+    pub static_shared: u32,
+    /// `.maxntid`: only the product of the dimensions is a limit.
+    pub max_block: Option<Dim3>,
+    /// `.reqntid`.
+    pub required_block: Option<Dim3>,
+    /// `.reqnctapercluster`.
+    pub required_cluster: Option<Dim3>,
+    /// `.explicitcluster`: a launch must give a cluster size.
+    pub explicit_cluster: bool,
+    /// `.maxclusterrank`.
+    pub max_cluster_blocks: Option<u32>,
+}
