@@ -1,0 +1,88 @@
+//! `cargo xtask`: the project's tests and checks, each as one command.
+
+mod install_test;
+
+use std::env;
+use std::io;
+use std::process::{Command, ExitCode};
+
+use xtask::{EXECUTABLE_VARIABLE, Tool, cargo, debug_executable, run, workspace};
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
+  tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang python)
+  lint              rustfmt, clippy, ruff and mypy
+  test-install      `cargo install` the last commit, then run a CUDA program with its checkout gone";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let outcome = match arguments[..] {
+        ["test", ref rest @ ..] => test(rest),
+        ["tools", ref names @ ..] => tools(names),
+        ["lint"] => lint(),
+        ["test-install"] => install_test::run(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => Err(io::Error::other(USAGE)),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn tools(names: &[&str]) -> io::Result<()> {
+    if let Some(name) = names.iter().find(|&&name| Tool::FOR_TESTS.iter().all(|tool| tool.name() != name)) {
+        return Err(io::Error::other(format!("there is no tool named `{name}`\n{USAGE}")));
+    }
+    for tool in Tool::FOR_TESTS.into_iter().filter(|tool| names.is_empty() || names.contains(&tool.name())) {
+        if tool.is_available() {
+            println!("{}\t{}", tool.name(), tool.install()?.display());
+        } else {
+            println!("{}\tneeds micromamba; the tests that use it are skipped", tool.name());
+        }
+    }
+    Ok(())
+}
+
+fn test(arguments: &[&str]) -> io::Result<()> {
+    tools(&[])?;
+    // Cargo builds every executable of the workspace before it runs the first test.
+    let mut command = cargo();
+    command.args(["test", "--workspace", "--no-fail-fast"]).args(arguments);
+    if arguments.is_empty() && env::var_os(EXECUTABLE_VARIABLE).is_none() {
+        command.env(EXECUTABLE_VARIABLE, debug_executable());
+    }
+    run(&mut command)
+}
+
+fn lint() -> io::Result<()> {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
+
+    let listing = Command::new("git").args(["ls-files", "-z", "*.py"]).current_dir(workspace()).output()?;
+    if !listing.status.success() {
+        return Err(io::Error::other("cannot list the Python files: this is not a git checkout"));
+    }
+    let listing = String::from_utf8_lossy(&listing.stdout);
+    let files: Vec<&str> = listing.split_terminator('\0').collect();
+    let python = |arguments: &[&str], files: &[&str]| {
+        run(Tool::Linters.command().current_dir(workspace()).arg("-m").args(arguments).args(files))
+    };
+    if !files.is_empty() {
+        python(&["ruff", "check", "--no-cache"], &files)?;
+    }
+    // One at a time, since scripts in different folders may share a name.
+    for file in files.iter().filter(|file| !file.split('/').any(|part| part == "tests")) {
+        python(&["mypy", "--disallow-untyped-defs", "--cache-dir", "target/mypy"], &[file])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! The third-party programs, and how each is installed.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::{run, target_dir};
+
+/// A third-party program or set of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    /// CUDA 13 as PyPI ships it: `bin/nvcc`, `include/`, and NVIDIA's runtime and NVRTC in `lib/`.
+    Cuda13,
+    /// CUDA 12 from PyPI, which has no nvcc: `include/`, and NVIDIA's runtime in `lib/`.
+    Cuda12,
+    /// `bin/nvcc` of CUDA 12. Only conda-forge has it, so it is available only where micromamba is.
+    Nvcc12,
+    /// clang 19 with its NVPTX back end, as Zig's wheel ships it. Compile with it, and link with `c++`.
+    Clang,
+    /// Python with NumPy.
+    Python,
+    /// Python with ruff and mypy, each run with `-m`.
+    Linters,
+}
+
+impl Tool {
+    /// What the tests use.
+    pub const FOR_TESTS: [Self; 5] = [Self::Cuda13, Self::Cuda12, Self::Nvcc12, Self::Clang, Self::Python];
+
+    /// Its name on the command line, and of its folder.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda13 => "cuda13",
+            Self::Cuda12 => "cuda12",
+            Self::Nvcc12 => "nvcc12",
+            Self::Clang => "clang",
+            Self::Python => "python",
+            Self::Linters => "linters",
+        }
+    }
+
+    fn packages(self) -> &'static [&'static str] {
+        match self {
+            Self::Cuda13 => &[
+                "nvidia-cuda-nvcc==13.0.*",
+                "nvidia-cuda-runtime==13.0.*",
+                "nvidia-cuda-crt==13.0.*",
+                "nvidia-cuda-cccl==13.0.*",
+                "nvidia-cuda-nvrtc==13.0.*",
+                "nvidia-nvvm==13.0.*",
+            ],
+            Self::Cuda12 => &["nvidia-cuda-runtime-cu12==12.9.*", "nvidia-cuda-nvcc-cu12==12.9.*"],
+            Self::Nvcc12 => &[
+                "cuda-nvcc-tools=12.9",
+                "cuda-nvcc-impl=12.9",
+                "cuda-nvcc-dev_linux-64=12.9",
+                "cuda-nvvm-tools=12.9",
+                "cuda-nvvm-impl=12.9",
+                "cuda-crt-tools=12.9",
+                "cuda-crt-dev_linux-64=12.9",
+                "cuda-cudart_linux-64=12.9",
+                "cuda-cudart-dev_linux-64=12.9",
+                "cuda-cudart-static_linux-64=12.9",
+                "cuda-cccl_linux-64=12.9",
+            ],
+            Self::Clang => &["ziglang==0.14.1"],
+            Self::Python => &["numpy==2.*"],
+            Self::Linters => &["ruff==0.17.*", "mypy==2.5.*", "numpy==2.*"],
+        }
+    }
+
+    /// Whether this machine has it or can install it.
+    pub fn is_available(self) -> bool {
+        self != Self::Nvcc12
+            || self.is_installed()
+            || Command::new("micromamba").arg("--version").stdout(Stdio::null()).status().is_ok()
+    }
+
+    /// Its root folder, after installing it if need be.
+    ///
+    /// # Panics
+    /// If it cannot be installed.
+    pub fn root(self) -> PathBuf {
+        self.install().unwrap_or_else(|error| panic!("cannot install {}: {error}", self.name()))
+    }
+
+    /// A command that runs its main program: nvcc, clang or Python.
+    ///
+    /// # Panics
+    /// If it cannot be installed, or has no such program.
+    pub fn command(self) -> Command {
+        let root = self.root();
+        let (program, first_argument) = match self {
+            Self::Cuda13 => (root.join("bin/nvcc"), None),
+            Self::Nvcc12 => (root.join("bin/nvcc"), Some("-Wno-deprecated-gpu-targets")),
+            Self::Clang => (root.join("zig"), Some("clang")),
+            Self::Python | Self::Linters => ("python3".into(), None),
+            Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
+        };
+        let mut command = Command::new(program);
+        command.args(first_argument);
+        if matches!(self, Self::Python | Self::Linters) {
+            command.env("PYTHONPATH", root);
+        }
+        command
+    }
+
+    /// Installs it unless that is done already, and returns its root folder. Any number of threads and
+    /// processes may call this at once.
+    pub fn install(self) -> io::Result<PathBuf> {
+        let folder = self.folder();
+        if !self.is_installed() {
+            let _lock = lock(&folder.with_extension("lock"))?;
+            if !self.is_installed() {
+                eprintln!("installing {} into {}", self.name(), folder.display());
+                if folder.exists() {
+                    fs::remove_dir_all(&folder)?;
+                }
+                self.download(&folder)?;
+                fs::write(self.receipt(), self.packages().join("\n"))?;
+            }
+        }
+        Ok(match self {
+            Self::Cuda13 => folder.join("nvidia/cu13"),
+            Self::Cuda12 => folder.join("nvidia/cuda_runtime"),
+            Self::Clang => folder.join("ziglang"),
+            Self::Nvcc12 | Self::Python | Self::Linters => folder,
+        })
+    }
+
+    fn download(self, folder: &Path) -> io::Result<()> {
+        if self == Self::Nvcc12 {
+            // Its dependencies would bring a second C++ compiler.
+            run(Command::new("micromamba")
+                .args(["create", "--quiet", "--yes", "--no-deps", "--override-channels"])
+                .args(["--channel", "conda-forge", "--prefix"])
+                .arg(folder)
+                .args(self.packages()))?;
+            return symlink("../../nvvm", folder.join("targets/x86_64-linux/nvvm"));
+        }
+        run(Command::new("python3")
+            .args(["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", "--target"])
+            .arg(folder)
+            .args(self.packages())
+            .env("PIP_ROOT_USER_ACTION", "ignore"))?;
+        if self == Self::Cuda12 {
+            // The runtime's headers include these, which are in the compiler's wheel.
+            symlink("../../cuda_nvcc/include/crt", folder.join("nvidia/cuda_runtime/include/crt"))?;
+        }
+        Ok(())
+    }
+
+    fn folder(self) -> PathBuf {
+        target_dir().join("tools").join(self.name())
+    }
+
+    /// Written last, so that an interrupted or outdated installation is done again.
+    fn receipt(self) -> PathBuf {
+        self.folder().join("packages.txt")
+    }
+
+    fn is_installed(self) -> bool {
+        fs::read_to_string(self.receipt()).is_ok_and(|text| text == self.packages().join("\n"))
+    }
+}
+
+/// Waits for a lock that is held until the file is dropped.
+fn lock(path: &Path) -> io::Result<File> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let file = File::create(path)?;
+    // SAFETY: the descriptor is open for the whole call.
+    match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) } {
+        0 => Ok(file),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
