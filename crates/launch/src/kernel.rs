@@ -64,3 +64,18 @@ pub struct KernelInfo {
     /// `.maxclusterrank`.
     pub max_cluster_blocks: Option<u32>,
 }
+
+impl KernelInfo {
+    /// The name as the source spelled it, with parameter types where the symbol records them.
+    pub fn display_name(&self) -> String {
+        demangle(&self.name)
+    }
+}
+
+/// The C++ spelling of a mangled symbol. Any other name is returned as it is.
+pub fn demangle(symbol: &str) -> String {
+    // The demangler also accepts bare types, and would turn a kernel named `f` into `float`.
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    parsed.and_then(|parsed| parsed.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+}

@@ -1,0 +1,180 @@
+//! Argument bytes, gathered from either of the two ways in which C passes them.
+//!
+//! Reading C's pointers is the caller's job: it lends each piece as a slice.
+
+use std::{fmt, ops::Deref};
+
+use smallvec::SmallVec;
+
+use crate::{KernelInfo, Reason, Signature};
+
+/// A launch's own copy of its arguments, laid out as the kernel's [`Signature`] says, with zeros for padding.
+/// Up to 128 bytes need no allocation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Arguments(SmallVec<[u8; 128]>);
+
+impl Arguments {
+    /// Gathers `kernelParams`. `read(index, size)` lends that many bytes of an argument, or `None` for null.
+    pub fn gather<'a>(
+        signature: &Signature,
+        mut read: impl FnMut(usize, usize) -> Option<&'a [u8]>,
+    ) -> Result<Self, Reason> {
+        let mut bytes = SmallVec::from_elem(0, signature.size() as usize);
+        for (index, param) in signature.params.iter().enumerate() {
+            let size = param.size as usize;
+            let value =
+                read(index, size).ok_or(Reason::NullArgument { index, expected: signature.params.len() })?;
+            bytes[param.offset as usize..][..size].copy_from_slice(value);
+        }
+        Ok(Self(bytes))
+    }
+
+    /// Copies a packed buffer of `size` bytes, which `read` lends once the size is known to be allowed.
+    /// A GPU accepts a short buffer, so this does too: see [`ShortArguments`].
+    pub fn from_buffer<'a>(
+        signature: &Signature,
+        size: usize,
+        read: impl FnOnce() -> &'a [u8],
+    ) -> Result<Self, Reason> {
+        let expected = signature.size();
+        if size > expected as usize {
+            let align = signature.params.iter().map(|param| param.align).max().unwrap_or(1);
+            let (padded, params) = (expected.next_multiple_of(align.max(1)), signature.params.len());
+            return Err(Reason::ArgumentsTooLong { given: size as u64, expected, padded, params });
+        }
+        let mut bytes = SmallVec::from_slice(read());
+        bytes.resize(expected as usize, 0);
+        Ok(Self(bytes))
+    }
+}
+
+impl Deref for Arguments {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// Where a launch's arguments are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgumentSource {
+    /// In `kernelParams`, which is not read at all for a kernel without parameters.
+    Pointers,
+    /// In the buffer that `extra` describes.
+    Extra,
+}
+
+impl ArgumentSource {
+    /// Chooses, given which of `kernelParams` and `extra` are not null.
+    pub fn choose(signature: &Signature, pointers: bool, extra: bool) -> Result<Self, Reason> {
+        match (pointers, extra, signature.params.len()) {
+            (true, true, _) => Err(Reason::TwoArgumentSources),
+            (true, false, _) | (false, _, 0) => Ok(Self::Pointers),
+            (false, true, _) => Ok(Self::Extra),
+            (false, false, expected) => Err(Reason::NoArguments { expected }),
+        }
+    }
+}
+
+/// The buffer that an `extra` list describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extra {
+    /// Its address, which is not null.
+    pub buffer: usize,
+    /// Its size in bytes, which is not 0.
+    pub size: usize,
+}
+
+impl Extra {
+    /// `CU_LAUNCH_PARAM_END`.
+    pub const END: usize = 0;
+    /// `CU_LAUNCH_PARAM_BUFFER_POINTER`.
+    pub const BUFFER_POINTER: usize = 1;
+    /// `CU_LAUNCH_PARAM_BUFFER_SIZE`.
+    pub const BUFFER_SIZE: usize = 2;
+
+    /// Reads the list at address `list`. `word(address)` reads a pointer-sized word, and never gets null.
+    pub fn parse(list: usize, word: impl Fn(usize) -> usize) -> Result<Self, Reason> {
+        const WORD: usize = size_of::<usize>();
+        let mut extra = Self { buffer: 0, size: 0 };
+        for entry in (list..).step_by(2 * WORD) {
+            match word(entry) {
+                Self::END => break,
+                Self::BUFFER_POINTER => extra.buffer = word(entry + WORD),
+                Self::BUFFER_SIZE => {
+                    extra.size = Some(word(entry + WORD)).filter(|at| *at != 0).map_or(0, &word)
+                }
+                key => return Err(Reason::ExtraKey { key }),
+            }
+        }
+        match extra {
+            Self { buffer: 0, .. } => Err(Reason::ExtraIncomplete { missing: "buffer" }),
+            Self { size: 0, .. } => Err(Reason::ExtraIncomplete { missing: "size above 0" }),
+            _ => Ok(extra),
+        }
+    }
+}
+
+/// The warning for a packed buffer that ends before the parameters do.
+#[derive(Clone, Copy, Debug)]
+pub struct ShortArguments<'a> {
+    kernel: &'a KernelInfo,
+    given: u32,
+}
+
+impl<'a> ShortArguments<'a> {
+    /// The warning, if `size` bytes are too few for `kernel`.
+    pub fn detect(kernel: &'a KernelInfo, size: usize) -> Option<Self> {
+        (size < kernel.signature.size() as usize).then_some(Self { kernel, given: size as u32 })
+    }
+
+    /// The over-aligned structure that explains the size, if the host laid it out with a smaller alignment.
+    fn underaligned(&self) -> Option<(usize, u32)> {
+        let params = &self.kernel.signature.params;
+        [8, 4, 2, 1].into_iter().find_map(|cap| {
+            let mut moved = None;
+            let end = params.iter().enumerate().fold(0_u32, |end, (index, param)| {
+                let align = if param.kind == crate::ParamKind::Aggregate {
+                    param.align.min(cap)
+                } else {
+                    param.align
+                };
+                let offset = end.next_multiple_of(align.max(1));
+                if offset != param.offset {
+                    moved.get_or_insert((index, offset));
+                }
+                offset + param.size
+            });
+            moved.filter(|_| end == self.given)
+        })
+    }
+}
+
+impl fmt::Display for ShortArguments<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (signature, given) = (&self.kernel.signature, self.given);
+        let (name, count, size) = (self.kernel.display_name(), signature.params.len(), signature.size());
+        write!(
+            f,
+            "launching `{name}` with {given} bytes of arguments, and its {count} parameters take {size}"
+        )?;
+        if let Some((index, offset)) = self.underaligned() {
+            let param = &signature.params[index];
+            return write!(
+                f,
+                "\n  help: parameter {index} is a structure aligned to {} bytes, at offset {}; the size suggests \
+                 that the host put it at {offset}",
+                param.align, param.offset
+            );
+        }
+        let index = signature.params.partition_point(|param| param.offset + param.size <= given);
+        let param = &signature.params[index];
+        write!(
+            f,
+            "\n  help: parameter {index} ({} bytes at offset {}) is missing or cut short; a GPU leaves the \
+             missing bytes undefined",
+            param.size, param.offset
+        )
+    }
+}

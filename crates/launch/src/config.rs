@@ -1,0 +1,66 @@
+//! What a caller chooses: for one launch, and for all launches of one kernel.
+
+use crate::{Attributes, Dim3, KernelInfo, Limits, Reason};
+
+/// Everything about a launch except its kernel, its arguments and its stream.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LaunchConfig {
+    /// The size of the grid in blocks, also when the launch has clusters.
+    pub grid: Dim3,
+    /// The size of a block in threads.
+    pub block: Dim3,
+    /// Bytes of shared memory for each block, beyond what the kernel declares.
+    pub dynamic_shared: u32,
+    /// The launch attributes.
+    pub attributes: Attributes,
+}
+
+impl LaunchConfig {
+    /// A launch with no dynamic shared memory and no attributes.
+    pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
+        Self { grid: grid.into(), block: block.into(), dynamic_shared: 0, attributes: Attributes::default() }
+    }
+
+    /// The size of a cluster in blocks, if the launch or the kernel asks for clusters.
+    pub fn cluster(&self, kernel: &KernelInfo, settings: &KernelSettings) -> Option<Dim3> {
+        self.attributes.cluster.or_else(|| settings.cluster(kernel))
+    }
+}
+
+/// What `cuFuncSetAttribute` has set for a kernel on one device, and what compiling it decided.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelSettings {
+    /// The dynamic shared memory that the kernel has opted in to.
+    pub max_dynamic_shared: Option<u32>,
+    /// The most it has ever opted in to, which explains a launch that a lowered limit refuses.
+    pub highest_dynamic_shared: u32,
+    /// Whether clusters may be larger than every device supports.
+    pub non_portable_cluster: bool,
+    /// A cluster size required at run time. Zeros mean none.
+    pub required_cluster: [u32; 3],
+    /// Registers for each thread, or 0 where registers set no limit.
+    pub registers: u32,
+}
+
+impl KernelSettings {
+    /// The most dynamic shared memory that a launch may ask for.
+    pub fn dynamic_shared_limit(&self, kernel: &KernelInfo, limits: &Limits) -> u32 {
+        self.max_dynamic_shared.unwrap_or(limits.shared_per_block.saturating_sub(kernel.static_shared))
+    }
+
+    /// Sets the limit on dynamic shared memory, if the device has that much.
+    pub fn opt_in(&mut self, bytes: u32, kernel: &KernelInfo, limits: &Limits) -> Result<(), Reason> {
+        let (fixed, limit) = (kernel.static_shared, limits.shared_per_block_opt_in);
+        if u64::from(bytes) + u64::from(fixed) > u64::from(limit) {
+            return Err(Reason::SharedOverDevice { fixed, dynamic: bytes, limit });
+        }
+        self.max_dynamic_shared = Some(bytes);
+        self.highest_dynamic_shared = self.highest_dynamic_shared.max(bytes);
+        Ok(())
+    }
+
+    /// The cluster size that every launch must have, whether compiled in or set at run time.
+    pub fn cluster(&self, kernel: &KernelInfo) -> Option<Dim3> {
+        kernel.required_cluster.or((self.required_cluster != [0; 3]).then_some(self.required_cluster.into()))
+    }
+}
