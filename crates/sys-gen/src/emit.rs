@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::Result;
 use crate::model::{Api, Definition, Field, Record, Signature, Type, is_twin};
 
-const KEYWORDS: [&str; 3] = ["type", "fn", "ref"];
+const KEYWORDS: [&str; 4] = ["type", "fn", "ref", "mod"];
 
 fn identifier(name: &str) -> String {
     if KEYWORDS.contains(&name) { format!("r#{name}") } else { name.to_owned() }

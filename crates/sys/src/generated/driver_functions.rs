@@ -64,8 +64,8 @@ macro_rules! driver_functions { ($each:ident) => { $each! {
     cuModuleUnload(hmod: CUmodule) -> CUresult;
     cuModuleGetLoadingMode(mode: *mut CUmoduleLoadingMode) -> CUresult;
     cuModuleGetFunction(hfunc: *mut CUfunction, hmod: CUmodule, name: *const c_char) -> CUresult;
-    cuModuleGetFunctionCount(count: *mut c_uint, mod: CUmodule) -> CUresult;
-    cuModuleEnumerateFunctions(functions: *mut CUfunction, numFunctions: c_uint, mod: CUmodule) -> CUresult;
+    cuModuleGetFunctionCount(count: *mut c_uint, r#mod: CUmodule) -> CUresult;
+    cuModuleEnumerateFunctions(functions: *mut CUfunction, numFunctions: c_uint, r#mod: CUmodule) -> CUresult;
     cuModuleGetGlobal_v2(dptr: *mut CUdeviceptr, bytes: *mut usize, hmod: CUmodule, name: *const c_char) -> CUresult;
     cuLinkCreate_v2(numOptions: c_uint, options: *mut CUjit_option, optionValues: *mut *mut c_void, stateOut: *mut CUlinkState) -> CUresult;
     cuLinkAddData_v2(state: CUlinkState, r#type: CUjitInputType, data: *mut c_void, size: usize, name: *const c_char, numOptions: c_uint, options: *mut CUjit_option, optionValues: *mut *mut c_void) -> CUresult;
