@@ -1,0 +1,58 @@
+//! ELF files: cubins, and host programs with device code inside.
+
+use object::{Object, ObjectSection};
+
+use super::{Code, CodeKind, Image, fatbin, field};
+use crate::error::{Error, Result};
+
+pub(super) const MAGIC: [u8; 4] = *b"\x7fELF";
+/// Enough of a file for [`cubin`].
+pub(super) const HEADER_SIZE: usize = 52;
+const MACHINE_CUDA: u64 = 190;
+
+pub(super) fn is_host(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC) && field(bytes, 18, 2) != Some(MACHINE_CUDA)
+}
+
+pub(super) fn cubin(bytes: &[u8]) -> Result<Code<'_>> {
+    if is_host(bytes) || bytes.len() < HEADER_SIZE {
+        return Err(Error::image("this ELF file is not a cubin"));
+    }
+    // The architecture moved to the second byte of the flags in version 8 of the ABI.
+    let capability = if bytes[8] >= 8 { bytes[49] } else { bytes[48] };
+    Ok(Code::bare(CodeKind::Cubin, Some(capability.into()), bytes))
+}
+
+/// The units in a section, which holds fatbins or, from clang, bare PTX, with zeros between.
+fn units(mut section: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
+    let mut units = Vec::new();
+    while let Some(start) = section.iter().position(|&byte| byte != 0) {
+        section = &section[start..];
+        let unit;
+        (unit, section) = if section.starts_with(&fatbin::MAGIC) {
+            fatbin::read(section)?
+        } else {
+            let (text, rest) =
+                section.split_at(section.iter().position(|&byte| byte == 0).unwrap_or(section.len()));
+            (vec![Code::bare(CodeKind::Ptx, None, text)], rest)
+        };
+        units.push(unit);
+    }
+    Ok(units)
+}
+
+pub(super) fn embedded(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
+    let damaged = |error| Error::image(format!("this ELF file is cut short or damaged: {error}"));
+    let file = object::File::parse(bytes).map_err(damaged)?;
+    let section =
+        |name| units(file.section_by_name(name).map_or(Ok(&[][..]), |found| found.data()).map_err(damaged)?);
+    let mut images: Vec<_> =
+        section(".nv_fatbin")?.into_iter().map(|unit| Image { units: vec![unit] }).collect();
+    // With `-rdc=true` the PTX is in units that must be linked, and the image above is the device linker's output.
+    let relocatable = section("__nv_relfatbin")?;
+    if !relocatable.is_empty() {
+        images.retain(|image| image.contents().any(|code| code.kind == CodeKind::Ptx));
+        images.push(Image { units: relocatable });
+    }
+    Ok(images)
+}

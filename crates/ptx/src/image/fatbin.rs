@@ -1,0 +1,96 @@
+//! The fatbin container: a header, then entries that each have a header and a payload.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use super::{Code, CodeKind, field};
+use crate::error::{Error, Result};
+
+pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+pub(super) const HEADER_SIZE: usize = 16;
+
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+/// Set for targets with a suffix, such as `compute_90a`.
+const SPECIFIC: u64 = 0x30_0000;
+
+/// The most bytes that an entry may unpack to.
+const MAX_SIZE: u64 = 1 << 31;
+/// An LZ4 block cannot grow by more than this factor.
+const MAX_LZ4_RATIO: usize = 255;
+
+/// How a payload is stored.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Packing {
+    None,
+    Entry { flags: u64, plain_size: u64 },
+}
+
+impl Packing {
+    pub fn is_specific(self) -> bool {
+        matches!(self, Self::Entry { flags, .. } if flags & SPECIFIC != 0)
+    }
+
+    pub fn unpack(self, bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+        let damaged =
+            |why: &dyn std::fmt::Display| Error::image(format!("this fatbin's PTX does not unpack: {why}"));
+        match self {
+            Self::Entry { flags, plain_size } if flags & (ZSTD | LZ4) != 0 && plain_size > MAX_SIZE => {
+                Err(damaged(&format_args!("it claims {plain_size} bytes")))
+            }
+            Self::Entry { flags, plain_size } if flags & ZSTD != 0 => {
+                let decoder =
+                    ruzstd::decoding::StreamingDecoder::new(bytes).map_err(|error| damaged(&error))?;
+                let mut text = Vec::new();
+                decoder.take(plain_size).read_to_end(&mut text).map_err(|error| damaged(&error))?;
+                Ok(text.into())
+            }
+            Self::Entry { flags, plain_size } if flags & LZ4 != 0 => {
+                let size = (plain_size as usize).min(bytes.len().saturating_mul(MAX_LZ4_RATIO));
+                lz4_flex::block::decompress(bytes, size).map(Cow::Owned).map_err(|error| damaged(&error))
+            }
+            _ => Ok(bytes.into()),
+        }
+    }
+}
+
+/// The size of the header, and of the whole fatbin.
+pub(super) fn sizes(header: &[u8]) -> Option<(usize, usize)> {
+    let header_size = field(header, 6, 2)? as usize;
+    let total = usize::try_from(field(header, 8, 8)?).ok()?.checked_add(header_size)?;
+    (header_size >= HEADER_SIZE && total <= isize::MAX as usize).then_some((header_size, total))
+}
+
+/// The entries of the fatbin that `bytes` starts with, and the bytes after it.
+pub(super) fn read(bytes: &[u8]) -> Result<(Vec<Code<'_>>, &[u8])> {
+    let read = || {
+        let (header_size, total) = sizes(bytes)?;
+        let mut rest = bytes.get(header_size..total)?;
+        let mut entries = Vec::new();
+        while !rest.is_empty() {
+            let code;
+            (code, rest) = entry(rest)?;
+            entries.push(code);
+        }
+        Some((entries, &bytes[total..]))
+    };
+    read().ok_or_else(|| Error::image("this fatbin is cut short or damaged"))
+}
+
+fn entry(bytes: &[u8]) -> Option<(Code<'_>, &[u8])> {
+    let (header, rest) = bytes.split_at_checked(field(bytes, 4, 4)? as usize)?;
+    let (mut payload, rest) = rest.split_at_checked(usize::try_from(field(header, 8, 8)?).ok()?)?;
+    let flags = field(header, 40, 8)?;
+    let mut plain_size = 0;
+    if flags & (ZSTD | LZ4) != 0 {
+        payload = payload.get(..field(header, 16, 4)? as usize)?;
+        plain_size = field(header, 56, 8)?;
+    }
+    let kind = match field(header, 0, 2)? {
+        1 => CodeKind::Ptx,
+        2 => CodeKind::Cubin,
+        _ => CodeKind::Other,
+    };
+    let capability = Some(field(header, 28, 4)? as u32);
+    Some((Code { kind, capability, bytes: payload, packing: Packing::Entry { flags, plain_size } }, rest))
+}

@@ -1,0 +1,27 @@
+//! Reads PTX text and fatbins into a checked, linked [`Module`].
+//!
+//! An [`Image`] is whatever a program hands to the driver. Each PTX text in it is parsed into a [`Unit`],
+//! and units are linked into a module, whose names are resolved and whose operands have the right types.
+//! What an instruction means is no concern of this crate. It may depend on `anywarp-launch` alone.
+//!
+//! ```
+//! let text = ".version 8.0\n.target sm_80\n.entry fill(.param .u64 out, .param .f32 value) { ret; }";
+//! let module = anywarp_ptx::Module::parse(text)?;
+//! assert_eq!(module.kernel("fill").unwrap().signature.size(), 12);
+//! # Ok::<(), anywarp_ptx::Error>(())
+//! ```
+
+mod check;
+mod error;
+mod image;
+mod lex;
+mod link;
+mod module;
+mod opcodes;
+mod parse;
+pub mod syntax;
+mod types;
+
+pub use error::{Error, ErrorKind, Location};
+pub use image::{Code, CodeKind, Image};
+pub use module::{Module, SharedLayout, Target, Unit, Version};

@@ -1,0 +1,318 @@
+//! Declarations of registers and variables, and their initialisers.
+
+use super::Parser;
+use super::scope::Binding;
+use crate::error::Result;
+use crate::lex::Token;
+use crate::syntax::{Linkage, Reg, Relocation, Slot, Space, Symbol, Type, Variable, vector_length};
+
+/// No variable is larger than this, so that sums of sizes cannot overflow.
+const MAX_SIZE: u64 = 1 << 40;
+const MAX_DIMENSIONS: usize = 16;
+
+/// What a declaration says of a name.
+#[derive(Clone)]
+pub(super) struct Declared {
+    pub space: Space,
+    linkage: Linkage,
+    pub ty: Type,
+    lanes: u32,
+    align: u32,
+    managed: bool,
+    /// Whether it is marked `.ptr`.
+    pub pointer: bool,
+    /// Array dimensions, outermost first. 0 stands for `[]`.
+    pub dimensions: Vec<u64>,
+    line: u32,
+}
+
+impl Declared {
+    fn element_size(&self) -> u32 {
+        self.ty.bytes() * self.lanes
+    }
+
+    pub fn size(&self) -> u64 {
+        self.dimensions.iter().fold(self.element_size().into(), |size, &count| size.saturating_mul(count))
+    }
+
+    pub fn align(&self) -> u32 {
+        self.align.max(self.element_size())
+    }
+
+    pub fn is_aggregate(&self) -> bool {
+        self.lanes > 1 || !self.dimensions.is_empty()
+    }
+}
+
+fn space(name: &str) -> Option<Space> {
+    Some(match name {
+        "reg" => Space::Reg,
+        "global" => Space::Global,
+        "const" => Space::Const,
+        "shared" => Space::Shared,
+        "local" => Space::Local,
+        "param" => Space::Param,
+        "tex" => Space::Opaque,
+        _ => return None,
+    })
+}
+
+impl<'a> Parser<'a> {
+    /// Parses what follows `.attribute`, and says whether `.managed` is in it.
+    pub(super) fn attributes(&mut self) -> Result<bool> {
+        self.expect("(")?;
+        let managed = self.list(")", |parser| {
+            if parser.eat_token(Token::Dotted("unified"))? {
+                parser.expect("(")?;
+                parser.list(")", Self::integer).map(|_| false)
+            } else if parser.eat_token(Token::Dotted("managed"))? {
+                Ok(true)
+            } else {
+                parser.expected("`.managed` or `.unified`")
+            }
+        })?;
+        Ok(managed.contains(&true))
+    }
+
+    /// Parses everything before the name.
+    pub(super) fn specifiers(&mut self, linkage: Linkage) -> Result<Declared> {
+        let (mut found_space, mut found_type) = (None, None);
+        let (mut lanes, mut align, mut managed, mut pointer) = (1, 1, false, false);
+        let line = self.lexer.line;
+        if !matches!(self.token, Token::Dotted(_)) {
+            return self.expected("a directive");
+        }
+        while let Token::Dotted(word) = self.token {
+            let start = self.here();
+            self.advance()?;
+            match (word, space(word), Type::from_name(word), vector_length(word)) {
+                ("align", ..) => {
+                    let bytes = self.count()?;
+                    if !bytes.is_power_of_two() {
+                        return self
+                            .fail(start, format!("an alignment is a power of two, and {bytes} is not"));
+                    }
+                    // After `.ptr`, the alignment and the space describe what is pointed at.
+                    align = if pointer { align } else { bytes };
+                }
+                ("attribute", ..) => managed |= self.attributes()?,
+                ("ptr", ..) => pointer = true,
+                ("texref" | "samplerref" | "surfref", ..) => {
+                    found_type = Some(Type::B64);
+                    found_space =
+                        found_space.map(|space| if space == Space::Param { space } else { Space::Opaque });
+                }
+                (_, Some(_), ..) if pointer => {}
+                (_, Some(space), ..) if found_space.is_none() => found_space = Some(space),
+                (_, _, Some(ty), _) if found_type.is_none() => found_type = Some(ty),
+                (.., Some(length)) => lanes = length as u32,
+                _ => return self.fail(start, format!("`.{word}` does not belong here")),
+            }
+        }
+        let Some(space) = found_space else { return self.expected("a state space, such as `.reg`") };
+        let Some(ty) = found_type else { return self.expected("a type, such as `.b32`") };
+        Ok(Declared { space, linkage, ty, lanes, align, managed, pointer, dimensions: Vec::new(), line })
+    }
+
+    /// Parses the `[4][2]` after a name.
+    pub(super) fn dimensions(&mut self, declared: &Declared) -> Result<Declared> {
+        let start = self.here();
+        let mut declared = declared.clone();
+        while self.eat("[")? {
+            declared.dimensions.push(if self.token == Token::Punct("]") { 0 } else { self.integer()? });
+            self.expect("]")?;
+            if declared.dimensions.len() > MAX_DIMENSIONS {
+                return self.fail(start, format!("an array has at most {MAX_DIMENSIONS} dimensions"));
+            }
+        }
+        let limit = match declared.space {
+            Space::Reg if !declared.dimensions.is_empty() => {
+                return self.fail(start, "a register cannot be an array");
+            }
+            Space::Global | Space::Const => MAX_SIZE,
+            _ => 1 << 30,
+        };
+        let row = declared
+            .dimensions
+            .iter()
+            .fold(declared.element_size().into(), |size: u64, &count| size.saturating_mul(count.max(1)));
+        if row > limit {
+            return self
+                .fail(start, format!("this array has more than the {limit} bytes that its space allows"));
+        }
+        Ok(declared)
+    }
+
+    /// Makes the register, slot or variable that a declaration describes.
+    pub(super) fn allocate(&mut self, name: &str, declared: &Declared, module_scope: bool) -> Binding {
+        let (size, align) = (declared.size(), declared.align());
+        let symbol = match declared.space {
+            Space::Reg if !module_scope => {
+                let first = Reg(self.function.registers.len() as u32);
+                self.function.registers.extend((0..declared.lanes).map(|_| declared.ty));
+                return Binding::Reg(first, declared.lanes);
+            }
+            space @ (Space::Local | Space::Param) if !module_scope => {
+                self.function.slots.push(Slot { space, size: size as u32, align });
+                Symbol::Slot(self.function.slots.len() - 1)
+            }
+            space => {
+                let &Declared { linkage, managed, line, .. } = declared;
+                let (name, data, relocations) = (name.into(), Vec::new(), Vec::new());
+                self.unit.variables.push(Variable {
+                    name,
+                    space,
+                    linkage,
+                    size,
+                    align,
+                    managed,
+                    data,
+                    relocations,
+                    line,
+                });
+                Symbol::Variable(self.unit.variables.len() - 1)
+            }
+        };
+        Binding::Symbol(symbol, declared.element_size())
+    }
+
+    /// Parses a whole declaration, with its semicolon.
+    pub(super) fn declaration(&mut self, linkage: Linkage) -> Result<()> {
+        let declared = self.specifiers(linkage)?;
+        loop {
+            let start = self.here();
+            let name = self.name()?;
+            if self.eat("<")? {
+                let count = self.count()?;
+                self.expect(">")?;
+                if self.scope().families.insert(name, (count, declared.clone())).is_some() {
+                    return self.fail(start, format!("`{name}<...>` is already declared in this scope"));
+                }
+            } else {
+                let declared = self.dimensions(&declared)?;
+                let binding = self.declare(name, &declared, start)?;
+                if self.eat("=")? {
+                    self.initialiser(binding, &declared)?;
+                }
+            }
+            if !self.eat(",")? {
+                return self.expect(";");
+            }
+        }
+    }
+
+    fn declare(&mut self, name: &'a str, declared: &Declared, start: usize) -> Result<Binding> {
+        let binding = self.allocate(name, declared, self.scopes.len() == 1);
+        // An `.extern` declaration may come before or after the definition.
+        if let Some(&earlier @ Binding::Symbol(Symbol::Variable(index), _)) = self.scope().names.get(name)
+            && let Binding::Symbol(Symbol::Variable(_), _) = binding
+            && [self.unit.variables[index].linkage, declared.linkage].contains(&Linkage::Extern)
+        {
+            if let Some(variable) = self.unit.variables.pop().filter(|new| new.linkage != Linkage::Extern) {
+                self.unit.variables[index] = variable;
+            }
+            return Ok(earlier);
+        }
+        self.bind(name, binding, start).map(|()| binding)
+    }
+
+    fn initialiser(&mut self, binding: Binding, declared: &Declared) -> Result<()> {
+        let index = match (binding, declared.space) {
+            (_, Space::Opaque) => return self.opaque_fields(),
+            (Binding::Symbol(Symbol::Variable(index), _), Space::Global | Space::Const)
+                if declared.linkage != Linkage::Extern =>
+            {
+                index
+            }
+            _ => return self.fail(self.here(), "only `.global` and `.const` definitions have initialisers"),
+        };
+        let mut shape = declared.dimensions.clone();
+        shape.extend((declared.lanes > 1).then_some(u64::from(declared.lanes)));
+        let size = self.initial_values(index, declared.ty, &shape, 0)?;
+        let variable = &mut self.unit.variables[index];
+        variable.size = variable.size.max(size);
+        Ok(())
+    }
+
+    fn opaque_fields(&mut self) -> Result<()> {
+        self.expect("{")?;
+        let field = |parser: &mut Self| {
+            parser.name()?;
+            parser.expect("=")?;
+            parser.advance()
+        };
+        self.list("}", field).map(drop)
+    }
+
+    /// Parses the value of an array of this shape at `offset`, and returns how many bytes were given.
+    fn initial_values(&mut self, variable: usize, ty: Type, shape: &[u64], offset: u64) -> Result<u64> {
+        let Some((&count, inner)) = shape.split_first() else {
+            return self.initial_value(variable, ty, offset).map(|()| ty.bytes().into());
+        };
+        let stride = inner.iter().product::<u64>() * u64::from(ty.bytes());
+        if stride == 0 {
+            return self.fail(self.here(), "only an array's first dimension may be left out");
+        }
+        let room = if count == 0 { MAX_SIZE / stride } else { count };
+        self.expect("{")?;
+        let mut given = 0;
+        self.list("}", |parser| {
+            if given == room {
+                return parser.fail(parser.here(), format!("this initialiser has more than {room} elements"));
+            }
+            given += 1;
+            parser.initial_values(variable, ty, inner, offset + (given - 1) * stride).map(drop)
+        })?;
+        Ok(given * stride)
+    }
+
+    fn initial_value(&mut self, variable: usize, ty: Type, offset: u64) -> Result<()> {
+        let start = self.here();
+        let masked = matches!(self.token, Token::Number(_)) && self.peek()? == Token::Punct("(");
+        let mut mask = u64::MAX;
+        if masked {
+            let value = self.unary()?;
+            mask = self.whole(value, start)?;
+            if mask == 0 {
+                return self.fail(start, "a mask selects at least one bit");
+            }
+            self.expect("(")?;
+        }
+        if matches!(self.token, Token::Name(name) if name != "WARP_SZ") {
+            let (symbol, addend) = self.initial_address()?;
+            let relocation = Relocation { offset, size: ty.bytes().min(8), symbol, addend, mask };
+            self.unit.variables[variable].relocations.push(relocation);
+        } else {
+            let bits = (self.expression()?.constant.to_bits(ty) & mask) >> mask.trailing_zeros();
+            let bytes = &u128::from(bits).to_le_bytes()[..ty.bytes() as usize];
+            let data = &mut self.unit.variables[variable].data;
+            match data.last_mut() {
+                Some((start, run)) if *start + run.len() as u64 == offset => run.extend_from_slice(bytes),
+                _ => data.push((offset, bytes.to_vec())),
+            }
+        }
+        if masked { self.expect(")") } else { Ok(()) }
+    }
+
+    /// `generic()` leaves no trace, because global and constant addresses are generic ones already.
+    fn initial_address(&mut self) -> Result<(Symbol, i64)> {
+        let generic = self.token == Token::Name("generic") && self.peek()? == Token::Punct("(");
+        if generic {
+            self.advance()?;
+            self.advance()?;
+        }
+        let start = self.here();
+        let name = self.name()?;
+        let Some(Binding::Symbol(symbol @ (Symbol::Variable(_) | Symbol::Function(_)), _)) =
+            self.look_up(name)
+        else {
+            return self
+                .fail(start, format!("no variable or function `{name}` is declared before this line"));
+        };
+        let inside = self.displacement()?;
+        if generic {
+            self.expect(")")?;
+        }
+        Ok((symbol, inside.wrapping_add(self.displacement()?)))
+    }
+}

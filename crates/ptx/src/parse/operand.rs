@@ -1,0 +1,114 @@
+//! The operands of instructions.
+
+use super::Parser;
+use super::scope::Binding;
+use crate::error::Result;
+use crate::lex::Token;
+use crate::opcodes::{Special, special_register};
+use crate::syntax::{Operand, Reg, Symbol};
+
+pub(super) fn register(first: Reg, lanes: u32) -> Operand {
+    match lanes {
+        1 => Operand::Reg(first),
+        _ => Operand::Vector((0..lanes).map(|lane| Operand::Reg(Reg(first.0 + lane))).collect()),
+    }
+}
+
+fn is_name(token: Token<'_>) -> bool {
+    matches!(token, Token::Name(name) if name != "WARP_SZ")
+}
+
+impl Parser<'_> {
+    pub(super) fn operand(&mut self) -> Result<Operand> {
+        let first = self.nested(Self::single_operand)?;
+        if !self.eat("|")? {
+            return Ok(first);
+        }
+        Ok(Operand::Pair(vec![first, self.nested(Self::single_operand)?]))
+    }
+
+    fn single_operand(&mut self) -> Result<Operand> {
+        let start = self.here();
+        match self.token {
+            Token::Punct("{") => {
+                self.advance()?;
+                self.list("}", Self::operand).map(Operand::Vector)
+            }
+            Token::Punct("[") => {
+                self.advance()?;
+                let parts = self.list("]", Self::operand)?;
+                self.eat_token(Token::Dotted("unified"))?;
+                Ok(Operand::Address(parts))
+            }
+            Token::Punct(sign @ ("!" | "-")) if is_name(self.peek()?) => {
+                self.advance()?;
+                match (sign, self.named_operand()?) {
+                    ("!", Operand::Reg(reg)) => Ok(Operand::Not(reg)),
+                    ("-", inner @ (Operand::Reg(_) | Operand::Part(..))) => {
+                        Ok(Operand::Negated(Box::new(inner)))
+                    }
+                    _ => self.fail(start, format!("`{sign}` applies to a register or a constant")),
+                }
+            }
+            token if is_name(token) => self.named_operand(),
+            _ => Ok(Operand::Constant(self.expression()?.constant)),
+        }
+    }
+
+    /// Parses the `.x` that may follow a vector of `lanes` elements.
+    fn component(&mut self, lanes: u32) -> Result<Option<u32>> {
+        let Token::Dotted(word) = self.token else { return Ok(None) };
+        let position = |names: [&str; 4]| names.iter().position(|&name| name == word);
+        match position(["x", "y", "z", "w"]).or(position(["r", "g", "b", "a"])) {
+            Some(lane) if (lane as u32) < lanes => self.advance().map(|_| Some(lane as u32)),
+            _ => self.expected(&format!("one of this vector's {lanes} components")),
+        }
+    }
+
+    fn named_operand(&mut self) -> Result<Operand> {
+        let start = self.here();
+        let name = self.name()?;
+        if name == "_" {
+            return Ok(Operand::Sink);
+        }
+        Ok(match self.look_up(name) {
+            Some(Binding::Reg(reg, 1)) => match self.token {
+                Token::Dotted(part) => self.advance().map(|_| Operand::Part(reg, part.into()))?,
+                Token::Punct("+" | "-") => Operand::Sum(reg, self.displacement()?),
+                _ => Operand::Reg(reg),
+            },
+            Some(Binding::Reg(first, lanes)) => match self.component(lanes)? {
+                Some(lane) => Operand::Reg(Reg(first.0 + lane)),
+                None => register(first, lanes),
+            },
+            Some(Binding::Symbol(symbol, stride)) if self.eat("[")? => self.element(symbol, stride)?,
+            Some(Binding::Symbol(symbol, _)) => Operand::Symbol(symbol, self.displacement()?),
+            Some(Binding::BranchTable(table)) => Operand::BranchTable(table),
+            Some(Binding::Label(_) | Binding::Callees) => {
+                return self.fail(start, format!("`{name}` is a label, which has no value"));
+            }
+            None => match special_register(name) {
+                Some(Special::Scalar(name, number)) => Operand::Special(name, number),
+                Some(Special::Vector(name)) => match self.component(4)? {
+                    Some(lane) => Operand::Special(name, lane as u8),
+                    None => Operand::Vector((0..4).map(|lane| Operand::Special(name, lane)).collect()),
+                },
+                None => return self.fail(start, format!("`{name}` is not declared")),
+            },
+        })
+    }
+
+    fn element(&mut self, array: Symbol, stride: u32) -> Result<Operand> {
+        let start = self.here();
+        let element = if is_name(self.token) {
+            match self.nested(Self::named_operand)? {
+                Operand::Reg(index) => Operand::Element(array, stride, index, 0),
+                Operand::Sum(index, more) => Operand::Element(array, stride, index, more as i32),
+                _ => return self.fail(start, "an index is a constant, a register, or their sum"),
+            }
+        } else {
+            Operand::Symbol(array, self.integer()?.wrapping_mul(stride.into()) as i64)
+        };
+        self.expect("]").map(|()| element)
+    }
+}
