@@ -1,0 +1,52 @@
+//! One launch, as the engines see it.
+
+use std::ops::Range;
+
+use anywarp_launch::Dim3;
+
+/// What a running kernel needs from its device.
+///
+/// # Safety
+///
+/// Kernels read and write, from any thread, whatever [`arena`](Device::arena) and [`maps`](Device::maps) describe.
+/// That memory must stay mapped until the launch ends, and must hold nothing that the host's own safety depends on.
+pub unsafe trait Device: Sync {
+    /// The addresses that are all readable and writable now. The start never changes, the end only grows, and both
+    /// are multiples of 4096. Engines check against a copy, and ask again before they report a fault.
+    fn arena(&self) -> Range<u64>;
+    /// Whether a kernel may access these bytes outside the arena, as it may registered host memory.
+    fn maps(&self, bytes: Range<u64>, write: bool) -> bool;
+    /// Takes the output of one `printf`.
+    fn print(&self, text: &[u8]);
+    /// Allocates 16-byte-aligned arena memory from the device's heap, giving zero when it is full.
+    fn malloc(&self, size: u64) -> u64;
+    /// Returns memory to the device's heap. False if `address` is not a live allocation.
+    fn free(&self, address: u64) -> bool;
+    /// Whether the launch should be abandoned, as when its context has failed. Asked when threads yield.
+    fn cancelled(&self) -> bool;
+}
+
+/// A launch that has passed the launch rules.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    /// The number of blocks.
+    pub grid: Dim3,
+    /// The size of a cluster in blocks, if the launch has clusters. It divides the grid.
+    pub cluster: Option<Dim3>,
+    /// Bytes of dynamic shared memory for each block.
+    pub dynamic_shared: u32,
+    /// The argument bytes. Any that are missing read as zero.
+    pub params: &'a [u8],
+    /// The address of the module's variables.
+    pub module_base: u64,
+    /// The address of a cooperative launch's workspace, or zero.
+    pub grid_workspace: u64,
+    /// A number that differs between a context's launches.
+    pub grid_id: u64,
+    /// The number of multiprocessors that the device reports.
+    pub multiprocessors: u32,
+    /// How many blocks the reported occupancy promises can run at once, on the whole device.
+    pub resident_blocks: u32,
+    /// The device.
+    pub device: &'a dyn Device,
+}

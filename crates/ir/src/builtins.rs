@@ -1,0 +1,92 @@
+//! The functions that CUDA's device runtime gives every kernel. Addresses are generic.
+
+use std::sync::LazyLock;
+use std::time::{Instant, SystemTime};
+
+use crate::printf::{format, read_string};
+use crate::{Helper, HelperBody, Stop};
+
+/// `vprintf(B64 format, B64 arguments) -> B32`: the number of arguments used, or -1 for a null format.
+pub static PRINTF: Helper = Helper {
+    name: "vprintf",
+    body: HelperBody::Thread(|thread, args, outs| {
+        let mut used = u64::MAX;
+        if args[0] != 0 {
+            let template = read_string(thread, args[0], usize::MAX)?;
+            let text;
+            (text, used) = format(thread, &template, args[1])?;
+            thread.print(&text);
+        }
+        outs.fill(used);
+        Ok(())
+    }),
+};
+
+/// `__assertfail(B64 message, B64 file, B32 line, B64 function) -> ()`.
+pub static ASSERT_FAIL: Helper = Helper {
+    name: "__assertfail",
+    body: HelperBody::Thread(|thread, args, _| {
+        let mut text = |address| match address {
+            0 => Ok(String::new()),
+            _ => read_string(thread, address, usize::MAX)
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+        };
+        let (message, file, line, function) = (text(args[0])?, text(args[1])?, args[2], text(args[3])?);
+        let (b, t) = thread.position();
+        Err(Stop::Assert(format!(
+            "{file}:{line}: {function}: block: [{},{},{}], thread: [{},{},{}] Assertion `{message}` failed.",
+            b.x, b.y, b.z, t.x, t.y, t.z
+        )))
+    }),
+};
+
+/// `malloc(B64 size) -> B64`.
+pub static MALLOC: Helper = Helper {
+    name: "malloc",
+    body: HelperBody::Thread(|thread, args, outs| {
+        outs.fill(thread.malloc(args[0]));
+        Ok(())
+    }),
+};
+
+/// `free(B64 address) -> ()`.
+pub static FREE: Helper = Helper {
+    name: "free",
+    body: HelperBody::Thread(|thread, args, _| match args[0] == 0 || thread.free(args[0]) {
+        true => Ok(()),
+        false => Err(Stop::IllegalInstruction(format!(
+            "free was given {:#x}, which malloc did not return",
+            args[0]
+        ))),
+    }),
+};
+
+/// The rate of [`CLOCK`] in kilohertz, which is an H100's.
+pub const CLOCK_KHZ: u64 = 1_980_000;
+
+/// `() -> B32 or B64`: `%clock` and `%clock64`.
+pub static CLOCK: Helper = Helper {
+    name: "clock",
+    body: HelperBody::Thread(|_, _, outs| {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        outs.fill((START.elapsed().as_nanos() * u128::from(CLOCK_KHZ) / 1_000_000) as u64);
+        Ok(())
+    }),
+};
+
+/// `() -> B64`: `%globaltimer`, in nanoseconds.
+pub static GLOBAL_TIMER: Helper = Helper {
+    name: "globaltimer",
+    body: HelperBody::Thread(|_, _, outs| {
+        outs.fill(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64));
+        Ok(())
+    }),
+};
+
+/// `() -> ()`: `nanosleep`. PTX lets a sleep take no time, so this only marks its loop as one that must yield.
+pub static SLEEP: Helper = Helper { name: "nanosleep", body: HelperBody::Thread(|_, _, _| Ok(())) };
+
+/// Whether a loop that calls `helper` may be waiting for something.
+pub(crate) fn polls(helper: &Helper) -> bool {
+    [&CLOCK, &GLOBAL_TIMER, &SLEEP].contains(&helper)
+}

@@ -1,0 +1,113 @@
+//! Operations written once in Rust, which both engines call.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use anywarp_launch::Dim3;
+
+use crate::{Space, Ty};
+
+/// The number of threads in a warp.
+pub const WARP: usize = 32;
+
+/// One value for each thread of a warp, zero-extended.
+pub type Lanes = [u64; WARP];
+
+/// An operation that is too rare or too large to be a primitive.
+pub struct Helper {
+    /// A name for listings.
+    pub name: &'static str,
+    /// The code.
+    pub body: HelperBody,
+}
+
+type ThreadFn = fn(thread: &mut dyn Thread, args: &[u64], outs: &mut [u64]) -> Result<(), Stop>;
+
+/// A helper's code. Operands arrive zero-extended, and results are cut to their variables' widths.
+#[derive(Clone, Copy)]
+pub enum HelperBody {
+    /// A function of its operands alone, with one result.
+    Pure(fn(args: &[u64]) -> u64),
+    /// Runs for each thread in turn, and may touch memory or the device.
+    Thread(ThreadFn),
+    /// A function of the operands of a whole warp, run once all of its threads that have not exited are here.
+    Warp(fn(args: &[Lanes], outs: &mut [Lanes])),
+}
+
+impl fmt::Debug for Helper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// Helpers are `static` items, and each is equal only to itself.
+impl PartialEq for Helper {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Helper {}
+
+impl Hash for Helper {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+/// What a [`HelperBody::Thread`] can reach.
+pub trait Thread {
+    /// Reads memory, with the checks of an ordinary load.
+    fn load(&mut self, space: Space, address: u64, ty: Ty) -> Result<u64, Stop>;
+    /// Writes memory, with the checks of an ordinary store.
+    fn store(&mut self, space: Space, address: u64, ty: Ty, value: u64) -> Result<(), Stop>;
+    /// The block's index in the grid, and the thread's in the block.
+    fn position(&self) -> (Dim3, Dim3);
+    /// Adds to the device's `printf` output.
+    fn print(&mut self, text: &[u8]);
+    /// Allocates from the device's heap, giving zero when it is full.
+    fn malloc(&mut self, size: u64) -> u64;
+    /// Returns memory to the device's heap. False if `address` is not a live allocation.
+    fn free(&mut self, address: u64) -> bool;
+}
+
+/// Why a thread ends its launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// An address outside the memory that the kernel may touch.
+    IllegalAddress {
+        /// The address's space.
+        space: Space,
+        /// The address.
+        address: u64,
+        /// The access's size in bytes.
+        size: u32,
+        /// Whether it was a store or an atomic.
+        write: bool,
+    },
+    /// An address that is not a multiple of the access's size.
+    Misaligned {
+        /// The address's space.
+        space: Space,
+        /// The address.
+        address: u64,
+        /// The access's size in bytes.
+        size: u32,
+        /// Whether it was a store or an atomic.
+        write: bool,
+    },
+    /// A `trap` or `brkpt` instruction.
+    Trap,
+    /// A failed `assert`, with the message that CUDA prints for it.
+    Assert(String),
+    /// Calls nested deeper than the stack allows.
+    StackOverflow,
+    /// A call through a bad function pointer, or a `brx.idx` past the end of its list.
+    BadTarget,
+    /// An instruction given operands that it does not allow, with an explanation.
+    IllegalInstruction(String),
+    /// The host could not supply this many bytes for a block's registers, shared and local memory.
+    OutOfMemory(u64),
+    /// No thread can run and some have not exited, with an account of who waits for what.
+    Deadlock(String),
+}

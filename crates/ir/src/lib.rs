@@ -1,0 +1,29 @@
+//! The core IR: what one thread of a kernel does, as a single flat function over a few primitives.
+//!
+//! Variables are untyped bit strings that may be assigned many times and start as zero. Every primitive is defined
+//! for all inputs, by [`Op::evaluate`]. A [`Builder`] makes a [`Kernel`]. This crate may use `launch` and `ptx`.
+#![forbid(unsafe_code)]
+
+mod builder;
+pub mod builtins;
+mod evaluate;
+mod finish;
+mod helper;
+mod kernel;
+mod liveness;
+mod op;
+mod order;
+mod printf;
+mod space;
+mod verify;
+
+pub use builder::Builder;
+pub use helper::{Helper, HelperBody, Lanes, Stop, Thread, WARP};
+pub use kernel::{Block, BlockId, Inst, Kernel, Terminator, Ty, Var};
+pub use liveness::Liveness;
+pub use op::{
+    Access, AtomicOp, Axis, Barrier, BinOp, Collective, Convert, FloatCmp, IntCmp, Op, Order, Rounding,
+    Scope, Special, UnOp,
+};
+pub use space::{CLUSTER_RANK_SHIFT, Space, WINDOW_SIZE};
+pub use verify::Malformed;
