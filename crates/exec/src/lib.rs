@@ -1,9 +1,37 @@
 //! What both engines share: the description of a launch, the view of memory, faults, and the scheduling of warps.
 //!
+//! An engine supplies a [`Program`]. Any number of threads then [work](Grid::work) on a [`Grid`].
 //! This crate may use `launch` and `ir`.
 
+mod barrier;
+mod block;
+mod cluster;
+pub mod collective;
 mod fault;
+mod float_mode;
+mod grid;
 mod job;
+mod memory;
+mod program;
+mod storage;
+mod warp;
 
+pub use block::{Block, Header};
 pub use fault::Fault;
+pub use grid::Grid;
 pub use job::{Device, Job};
+pub use memory::{ARENA_SLACK, Memory, Region, SHARED_PADDING, update_global};
+pub use program::{Plan, Program, Wait};
+pub use warp::{Fragment, Warp};
+
+/// The positions of the set bits of `mask`, from the lowest.
+#[inline(always)]
+pub fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        (mask != 0).then(|| {
+            let lane = mask.trailing_zeros() as usize;
+            mask &= mask - 1;
+            lane % anywarp_ir::WARP
+        })
+    })
+}

@@ -1,0 +1,201 @@
+//! One thread block, as a program sees it while it runs.
+
+use anywarp_ir::{HelperBody, Space, Special, Stop, Thread, Ty};
+use anywarp_launch::Dim3;
+
+use crate::storage::{ALIGN, Storage};
+use crate::{ARENA_SLACK, Fault, Job, Memory, Plan, Region, SHARED_PADDING};
+
+/// An H100 allocates shared memory in units of this size, and does not notice an access to the rest of the last one.
+const SHARED_GRANULE: u64 = 128;
+
+/// The values that are the same for every thread of a block, laid out for generated code.
+#[repr(C)]
+pub struct Header {
+    /// The arena's first address.
+    pub arena_start: u64,
+    /// An access that starts fewer than this many bytes into the arena has [`ARENA_SLACK`] valid bytes ahead.
+    pub arena_limit: u64,
+    /// The size of the block's shared memory.
+    pub shared_size: u64,
+    /// See [`Header::slot`].
+    pub specials: [u64; 15],
+}
+
+impl Header {
+    /// Where a value is in [`specials`](Header::specials). `None` for those that come from the block's size.
+    pub fn slot(special: Special) -> Option<usize> {
+        Some(match special {
+            Special::Thread(_) | Special::Lane | Special::BlockSize(_) => return None,
+            Special::Block(axis) => axis as usize,
+            Special::GridSize(axis) => 3 + axis as usize,
+            Special::ClusterSize(axis) => 6 + axis as usize,
+            Special::ExplicitCluster => 9,
+            Special::DynamicShared => 10,
+            Special::Multiprocessors => 11,
+            Special::GridId => 12,
+            Special::ModuleBase => 13,
+            Special::GridWorkspace => 14,
+        })
+    }
+
+    fn set(&mut self, special: Special, value: impl Into<u64>) {
+        if let Some(slot) = Self::slot(special) {
+            self.specials[slot] = value.into();
+        }
+    }
+
+    fn set_axes(&mut self, special: fn(anywarp_ir::Axis) -> Special, value: Dim3) {
+        for (axis, value) in anywarp_ir::Axis::ALL.into_iter().zip(value.to_array()) {
+            self.set(special(axis), value);
+        }
+    }
+}
+
+/// Room for one block. It serves many blocks of a grid in turn.
+pub struct Block<'a> {
+    /// The launch's values.
+    pub header: Header,
+    /// The memory that its threads can reach.
+    pub memory: Memory<'a>,
+    /// [`Plan::frame_size`] initialised bytes, aligned to 64, for the program's own use.
+    pub frames: *mut u8,
+    index: Dim3,
+    size: Dim3,
+    _storage: Storage,
+}
+
+impl<'a> Block<'a> {
+    pub(crate) fn new(plan: &Plan, job: &Job<'a>) -> Result<Self, Stop> {
+        let params_size = (plan.param_size as usize).next_multiple_of(ALIGN);
+        let shared_size =
+            (u64::from(plan.shared_size) + u64::from(job.dynamic_shared)).next_multiple_of(SHARED_GRANULE);
+        let local_size = plan.local_stride() * (plan.groups() as usize - 1)
+            + plan.local_size as usize * plan.width as usize;
+        let shared_at = params_size + SHARED_PADDING;
+        let frames_at = shared_at + shared_size as usize + SHARED_PADDING;
+        let local_at = frames_at + plan.frame_size.next_multiple_of(ALIGN);
+        let total = local_at + local_size;
+        let storage = Storage::new(total).ok_or(Stop::OutOfMemory(total as u64))?;
+        let at = |offset| storage.start().wrapping_add(offset);
+
+        // SAFETY: the storage is initialised, starts with this many bytes for arguments, and is not yet in use.
+        let params = unsafe { std::slice::from_raw_parts_mut(at(0), params_size) };
+        let given = job.params.len().min(params_size);
+        params[..given].copy_from_slice(&job.params[..given]);
+        params[given..].fill(0);
+
+        let arena = job.device.arena();
+        let arena = Region { start: arena.start, len: arena.end - arena.start, host: arena.start as *mut u8 };
+        let arena_limit = arena.len.saturating_sub(ARENA_SLACK);
+        let mut header = Header { arena_start: arena.start, arena_limit, shared_size, specials: [0; _] };
+        header.set_axes(Special::GridSize, job.grid);
+        header.set_axes(Special::ClusterSize, job.cluster.unwrap_or(Dim3::ONE));
+        header.set(Special::ExplicitCluster, job.cluster.is_some());
+        header.set(Special::DynamicShared, job.dynamic_shared);
+        header.set(Special::Multiprocessors, job.multiprocessors);
+        header.set(Special::GridId, job.grid_id);
+        header.set(Special::ModuleBase, job.module_base);
+        header.set(Special::GridWorkspace, job.grid_workspace);
+        let memory = Memory {
+            device: job.device,
+            arena,
+            shared: Region { start: 0, len: shared_size, host: at(shared_at) },
+            peers: Vec::new(),
+            params: Region { start: 0, len: params_size as u64, host: at(0) },
+            local: at(local_at),
+            local_size: plan.local_size.into(),
+            local_stride: plan.local_stride(),
+            width: plan.width as usize,
+        };
+        let (frames, index) = (at(frames_at), Dim3::new(0, 0, 0));
+        Ok(Self { header, memory, frames, index, size: plan.block, _storage: storage })
+    }
+
+    pub(crate) fn move_to(&mut self, index: Dim3) {
+        self.index = index;
+        self.header.set_axes(Special::Block, index);
+    }
+
+    /// The index of the thread with this linear index, or zeros for a lane past the end of the block.
+    pub fn thread(&self, thread: u32) -> Dim3 {
+        self.size.position(thread.into()).unwrap_or(Dim3::new(0, 0, 0))
+    }
+
+    /// A fault of the thread with this linear index.
+    #[cold]
+    pub fn fault(&self, thread: u32, line: u32, reason: Stop) -> Fault {
+        Fault { reason, block: self.index, thread: self.thread(thread), line }
+    }
+
+    /// Runs a [`HelperBody::Pure`] or [`HelperBody::Thread`] for the lanes in `mask`, which follow thread `first`.
+    /// `read(lane, operand)` supplies the operands, and `write(lane, result, value)` takes the results.
+    pub fn call(
+        &self,
+        (body, line): (HelperBody, u32),
+        (first, mask): (u32, u32),
+        (arg_count, read): (usize, impl Fn(usize, usize) -> u64),
+        (out_count, mut write): (usize, impl FnMut(usize, usize, u64)),
+    ) -> Result<(), Fault> {
+        let mut values: smallvec::SmallVec<[u64; 16]> = smallvec::smallvec![0; arg_count + out_count];
+        let (args, outs) = values.split_at_mut(arg_count);
+        let mut fault: Option<Fault> = None;
+        for lane in crate::lanes(mask) {
+            args.iter_mut().enumerate().for_each(|(operand, arg)| *arg = read(lane, operand));
+            let thread = first + lane as u32;
+            let outcome = match body {
+                HelperBody::Pure(function) => {
+                    outs.fill(function(args));
+                    Ok(())
+                }
+                HelperBody::Thread(function) => function(&mut Caller { block: self, thread }, args, outs),
+                HelperBody::Warp(_) => unreachable!("a warp's helper is a collective"),
+            };
+            match (outcome, &mut fault) {
+                (Ok(()), _) => {
+                    outs.iter().enumerate().for_each(|(result, &value)| write(lane, result, value))
+                }
+                // A GPU reports each thread of the warp that fails an assertion.
+                (Err(Stop::Assert(more)), Some(Fault { reason: Stop::Assert(text), .. })) => {
+                    text.extend(["\n", &more]);
+                }
+                (Err(reason), None) => fault = Some(self.fault(thread, line, reason)),
+                (Err(_), Some(_)) => {}
+            }
+        }
+        fault.map_or(Ok(()), Err)
+    }
+}
+
+struct Caller<'b, 'a> {
+    block: &'b Block<'a>,
+    thread: u32,
+}
+
+impl Thread for Caller<'_, '_> {
+    fn load(&mut self, space: Space, address: u64, ty: Ty) -> Result<u64, Stop> {
+        let mut value = [0];
+        self.block.memory.load(self.thread, space, address & space.address_ty().ones(), ty, &mut value)?;
+        Ok(value[0])
+    }
+
+    fn store(&mut self, space: Space, address: u64, ty: Ty, value: u64) -> Result<(), Stop> {
+        self.block.memory.store(self.thread, space, address & space.address_ty().ones(), ty, &[value])
+    }
+
+    fn position(&self) -> (Dim3, Dim3) {
+        (self.block.index, self.block.thread(self.thread))
+    }
+
+    fn print(&mut self, text: &[u8]) {
+        self.block.memory.device.print(text);
+    }
+
+    fn malloc(&mut self, size: u64) -> u64 {
+        self.block.memory.device.malloc(size)
+    }
+
+    fn free(&mut self, address: u64) -> bool {
+        self.block.memory.device.free(address)
+    }
+}

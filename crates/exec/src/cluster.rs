@@ -1,0 +1,175 @@
+//! The scheduler of one cluster's warps. A launch without clusters has one block in each.
+
+use anywarp_ir::{Barrier, Op, Stop, WARP};
+use anywarp_launch::Dim3;
+
+use crate::barrier::{self, Barriers};
+use crate::{Block, Fault, Job, Plan, Program, Wait, Warp, collective};
+
+/// Room for the blocks of a cluster. It serves many clusters in turn.
+pub(crate) struct Cluster<'a> {
+    members: Vec<Member<'a>>,
+    size: Dim3,
+}
+
+struct Member<'a> {
+    block: Block<'a>,
+    warps: Vec<Warp>,
+    barriers: Barriers,
+    /// The number of warps that have not exited.
+    running: u32,
+}
+
+impl<'a> Cluster<'a> {
+    pub(crate) fn new(plan: &Plan, job: &Job<'a>) -> Result<Self, Stop> {
+        let size = job.cluster.unwrap_or(Dim3::ONE);
+        let member = |block| {
+            let warps = (0..plan.groups()).map(|_| Warp::default()).collect();
+            Member { block, warps, barriers: Barriers::default(), running: 0 }
+        };
+        let members = (0..size.volume()).map(|_| Block::new(plan, job).map(member));
+        let mut members = members.collect::<Result<Vec<_>, _>>()?;
+        let peers: Vec<_> = members.iter().map(|member| member.block.memory.shared.host).collect();
+        members.iter_mut().for_each(|member| member.block.memory.peers.clone_from(&peers));
+        Ok(Self { members, size })
+    }
+
+    /// Puts every thread at the start of the kernel, as the cluster with this index.
+    pub(crate) fn start(&mut self, index: Dim3, plan: &Plan) {
+        let size = self.size;
+        for (member, rank) in self.members.iter_mut().zip((0..).map_while(|rank| size.position(rank))) {
+            let index =
+                Dim3::new(index.x * size.x + rank.x, index.y * size.y + rank.y, index.z * size.z + rank.z);
+            member.block.move_to(index);
+            (member.barriers, member.running) = (Barriers::default(), plan.groups());
+            for (warp, first) in member.warps.iter_mut().zip((0..).step_by(WARP)) {
+                warp.start(first, plan.threads());
+            }
+        }
+    }
+
+    /// Runs until every thread has exited, which gives `true`, or until some have yielded.
+    ///
+    /// # Safety
+    ///
+    /// The cluster must have been made and started with `program`'s plan, and run by no other.
+    pub(crate) unsafe fn advance(&mut self, program: &dyn Program) -> Result<bool, Fault> {
+        let waits = &program.plan().waits[..];
+        loop {
+            let mut progressed = false;
+            for member in &mut self.members {
+                for warp in 0..member.warps.len() {
+                    // SAFETY: the caller's promise.
+                    progressed |= unsafe { member.run_warp(warp, program) }?;
+                }
+            }
+            if self.members.iter().all(|member| member.running == 0) {
+                return Ok(true);
+            }
+            progressed |= self.pass_cluster_barrier(waits);
+            if self.release(|warp| warp.parked_at(waits, Op::Yield)) {
+                return Ok(false);
+            }
+            if !progressed {
+                return self.deadlock(waits).map_or(Ok(true), Err);
+            }
+        }
+    }
+
+    fn warps(&mut self) -> impl Iterator<Item = &mut Warp> {
+        self.members.iter_mut().flat_map(|member| &mut member.warps)
+    }
+
+    /// Releases the chosen lanes of each warp, and says whether there were any.
+    fn release(&mut self, choose: impl Fn(&mut Warp) -> u32) -> bool {
+        let mut any = false;
+        for warp in self.warps() {
+            let mask = choose(warp);
+            if mask != 0 {
+                warp.release(mask);
+                any = true;
+            }
+        }
+        any
+    }
+
+    fn pass_cluster_barrier(&mut self, waits: &[Wait]) -> bool {
+        let arrivals = self.release(|warp| {
+            let arriving = warp.parked_at(waits, Op::Barrier(Barrier::ClusterArrive));
+            warp.cluster_arrived |= arriving;
+            arriving
+        });
+        if self.warps().any(|warp| warp.live & !warp.cluster_arrived != 0) {
+            return arrivals;
+        }
+        self.warps().for_each(|warp| warp.cluster_passed |= std::mem::take(&mut warp.cluster_arrived));
+        true
+    }
+
+    /// Accounts for the threads of the first block that is stuck.
+    fn deadlock(&self, waits: &[Wait]) -> Option<Fault> {
+        let member = self.members.iter().find(|member| member.running > 0)?;
+        let mut groups: Vec<(String, u32, u32, u32)> = Vec::new();
+        for warp in &member.warps {
+            for (wait, mask) in warp.parked(waits) {
+                let lane = mask.trailing_zeros();
+                let what = awaited(warp, wait.op, lane as usize);
+                match groups.iter_mut().find(|(other, line, ..)| (other, *line) == (&what, wait.line)) {
+                    Some((.., count)) => *count += mask.count_ones(),
+                    None => groups.push((what, wait.line, warp.first + lane, mask.count_ones())),
+                }
+            }
+        }
+        let mut text = String::from("no thread of the block can go on");
+        for (what, line, _, count) in &groups {
+            let who = if *count == 1 { "1 thread waits".into() } else { format!("{count} threads wait") };
+            text += &format!("\n  {who} at PTX line {line} for {what}");
+        }
+        let &(_, line, thread, _) = groups.first()?;
+        Some(member.block.fault(thread, line, Stop::Deadlock(text)))
+    }
+}
+
+fn awaited(warp: &Warp, op: Op, lane: usize) -> String {
+    if let Some(members) = collective::members(op, &warp.operands, lane) {
+        return format!("lanes {members:#010x} of the warp");
+    }
+    match barrier::is_block_barrier(op).then(|| barrier::operands(warp, lane)) {
+        Some((number, 0)) => format!("the whole block to reach barrier {number}"),
+        Some((number, threads)) => format!("{threads} threads to reach barrier {number}"),
+        None => "the cluster's barrier".into(),
+    }
+}
+
+impl Member<'_> {
+    /// Runs a warp for as long as it can go on by itself, and says whether it ran at all.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Cluster::advance`].
+    unsafe fn run_warp(&mut self, index: usize, program: &dyn Program) -> Result<bool, Fault> {
+        let (warp, waits) = (&mut self.warps[index], &program.plan().waits[..]);
+        if warp.cluster_passed != 0 {
+            let passing = warp.parked_at(waits, Op::Barrier(Barrier::ClusterWait)) & warp.cluster_passed;
+            warp.cluster_passed &= !passing;
+            warp.release(passing);
+        }
+        let mut ran = false;
+        while let Some(fragment) = warp.take_ready(waits) {
+            // SAFETY: the block has the program's plan, and the fragment is a start or one that it parked.
+            unsafe { program.run(&mut self.block, Some((warp, &fragment))) }?;
+            warp.recount();
+            warp.meet(waits);
+            ran = true;
+        }
+        if ran {
+            self.running -= u32::from(warp.live == 0);
+            let thread = warp.first + warp.live.trailing_zeros();
+            self.barriers
+                .arrive(warp, waits)
+                .map_err(|(line, reason)| self.block.fault(thread, line, reason))?;
+            self.barriers.complete(&mut self.warps, self.running);
+        }
+        Ok(ran)
+    }
+}

@@ -1,0 +1,143 @@
+//! Sharing a launch's blocks among worker threads.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, PoisonError};
+
+use anywarp_ir::{Op, Stop};
+use anywarp_launch::Dim3;
+
+use crate::cluster::Cluster;
+use crate::float_mode::DefaultMode;
+use crate::{Block, Fault, Job, Program};
+
+/// A worker claims at most this fraction of its fair share of what is left, so that all finish together.
+const CLAIMS_PER_SHARE: u64 = 4;
+/// The most threads that a worker claims at once.
+const MAX_CLAIM: u64 = 1 << 16;
+
+/// A launch in progress. Its blocks start in increasing order, which look-back scans rely on.
+pub struct Grid<'a> {
+    program: &'a dyn Program,
+    job: Job<'a>,
+    /// The grid in units of what one worker runs together: clusters, or single blocks.
+    shape: Dim3,
+    workers: u64,
+    next: AtomicU64,
+    failed: AtomicBool,
+    fault: Mutex<Option<Fault>>,
+}
+
+impl<'a> Grid<'a> {
+    /// A launch that about `workers` threads will work on. One is enough to finish it.
+    pub fn new(program: &'a dyn Program, job: Job<'a>, workers: usize) -> Self {
+        let unit = job.cluster.filter(|_| !program.plan().self_scheduled).unwrap_or(Dim3::ONE);
+        let shape = Dim3::new(job.grid.x / unit.x, job.grid.y / unit.y, job.grid.z / unit.z);
+        let (next, failed, fault) = Default::default();
+        Self { program, job, shape, workers: workers.max(1) as u64, next, failed, fault }
+    }
+
+    /// How many more workers could find something to do.
+    pub fn unclaimed(&self) -> u64 {
+        if self.failed.load(Relaxed) {
+            0
+        } else {
+            self.shape.volume().saturating_sub(self.next.load(Relaxed))
+        }
+    }
+
+    /// Runs blocks until none is left to start, and those that this thread started have ended.
+    pub fn work(&self) {
+        let _mode = DefaultMode::enter();
+        let outcome =
+            if self.program.plan().self_scheduled { self.run_blocks() } else { self.run_clusters() };
+        if let Err(fault) = outcome {
+            self.failed.store(true, Relaxed);
+            let order = |fault: &Fault| (fault.block.z, fault.block.y, fault.block.x);
+            let mut first = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
+            *first = first.take().into_iter().chain([fault]).min_by_key(order);
+        }
+    }
+
+    /// The outcome, once every worker has returned. Of several faults, it is the one in the earliest block.
+    pub fn finish(self) -> Result<(), Fault> {
+        self.fault.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+    }
+
+    fn claim(&self, most: u64) -> Option<Range<u64>> {
+        let left = Some(self.unclaimed()).filter(|&left| left > 0 && !self.job.device.cancelled())?;
+        let count = (left / (self.workers * CLAIMS_PER_SHARE)).clamp(1, most);
+        let start = self.next.fetch_add(count, Relaxed);
+        Some(start..(start + count).min(self.shape.volume())).filter(|range| !range.is_empty())
+    }
+
+    fn largest_claim(&self) -> u64 {
+        (MAX_CLAIM / u64::from(self.program.plan().threads())).max(1)
+    }
+
+    /// The indices of a claim, without a division for each.
+    fn indices(&self, claim: Range<u64>) -> impl Iterator<Item = Dim3> + use<> {
+        let shape = self.shape;
+        let step = move |&Dim3 { x, y, z }: &Dim3| match (x + 1 < shape.x, y + 1 < shape.y) {
+            (true, _) => Some(Dim3::new(x + 1, y, z)),
+            (_, true) => Some(Dim3::new(0, y + 1, z)),
+            _ => Some(Dim3::new(0, 0, z + 1)),
+        };
+        std::iter::successors(shape.position(claim.start), step).take((claim.end - claim.start) as usize)
+    }
+
+    fn run_blocks(&self) -> Result<(), Fault> {
+        let mut block = Block::new(self.program.plan(), &self.job).map_err(before_start)?;
+        while let Some(claim) = self.claim(self.largest_claim()) {
+            for index in self.indices(claim) {
+                block.move_to(index);
+                // SAFETY: the block was made for this program.
+                unsafe { self.program.run(&mut block, None) }?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Threads that yield may be waiting for a block that has not started. So while none of a worker's clusters
+    /// finishes it takes on more, up to the number that the device promises can be resident, and rotates among them.
+    fn run_clusters(&self) -> Result<(), Fault> {
+        let plan = self.program.plan();
+        let most = if plan.waits.iter().any(|wait| wait.op == Op::Yield) { 1 } else { self.largest_claim() };
+        let room =
+            u64::from(self.job.resident_blocks).div_ceil(self.job.cluster.map_or(1, Dim3::volume)).max(1);
+        let mut unstarted = std::iter::from_fn(|| self.claim(most)).flat_map(|claim| self.indices(claim));
+        let (mut resident, mut spare) = (Vec::<Cluster>::new(), Vec::new());
+        let mut stalled = false;
+        loop {
+            if (resident.is_empty() || stalled && (resident.len() as u64) < room)
+                && let Some(index) = unstarted.next()
+            {
+                let mut cluster =
+                    spare.pop().map_or_else(|| Cluster::new(plan, &self.job), Ok).map_err(before_start)?;
+                cluster.start(index, plan);
+                resident.push(cluster);
+            } else if resident.is_empty() || self.failed.load(Relaxed) || self.job.device.cancelled() {
+                return Ok(());
+            } else if stalled {
+                std::thread::yield_now();
+            }
+            stalled = true;
+            let mut position = 0;
+            while let Some(cluster) = resident.get_mut(position) {
+                // SAFETY: every cluster here was made and started for this program.
+                if unsafe { cluster.advance(self.program) }? {
+                    spare.push(resident.remove(position));
+                    stalled = false;
+                } else {
+                    position += 1;
+                }
+            }
+        }
+    }
+}
+
+fn before_start(reason: Stop) -> Fault {
+    let origin = Dim3::new(0, 0, 0);
+    Fault { reason, block: origin, thread: origin, line: 0 }
+}

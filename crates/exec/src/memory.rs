@@ -1,0 +1,221 @@
+//! A block's view of memory. Every access that an engine does not check for itself is checked here.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use anywarp_ir::{AtomicOp, CLUSTER_RANK_SHIFT, Space, Stop, Ty};
+
+use crate::Device;
+
+/// [`Header::arena_limit`](crate::Header::arena_limit) stops this far short of the arena's end, so that one
+/// comparison covers an access of up to this many bytes.
+pub const ARENA_SLACK: u64 = 4096;
+/// This many bytes on either side of a block's shared memory are unused, for the inactive lanes of a wide access.
+pub const SHARED_PADDING: usize = 4096;
+
+/// Runs `$body` with `$cell` bound to the atomic integer of width `$ty` at `$pointer`.
+macro_rules! with_atomic {
+    ($ty:expr, $pointer:expr, |$cell:ident| $body:expr) => {
+        with_atomic!($ty, $pointer, $cell, $body, Ty::B1 | Ty::B8 => AtomicU8, Ty::B16 => AtomicU16,
+            Ty::B32 => AtomicU32, Ty::B64 => AtomicU64)
+    };
+    ($ty:expr, $pointer:expr, $cell:ident, $body:expr, $($pattern:pat => $atomic:ty),+) => {
+        match $ty {
+            $($pattern => {
+                let $cell = <$atomic>::from_ptr($pointer.cast());
+                $body
+            })+
+        }
+    };
+}
+
+/// Addresses `start..start + len` of some space, which are the bytes at `host`.
+#[derive(Clone, Copy)]
+pub struct Region {
+    /// The first address.
+    pub start: u64,
+    /// The number of bytes, a multiple of every access size.
+    pub len: u64,
+    /// Where the first byte is, aligned for every access size.
+    pub host: *mut u8,
+}
+
+impl Region {
+    /// The bytes of an access whose size is a power of two, if it is aligned and inside.
+    #[inline(always)]
+    pub fn locate(self, address: u64, size: u64) -> Option<*mut u8> {
+        let offset = address.wrapping_sub(self.start);
+        (offset < self.len && offset & (size - 1) == 0).then(|| self.host.wrapping_add(offset as usize))
+    }
+}
+
+/// The memory that one block's threads can reach.
+pub struct Memory<'a> {
+    pub(crate) device: &'a dyn Device,
+    pub(crate) arena: Region,
+    pub(crate) shared: Region,
+    /// The shared memory of each block of the cluster, by rank, if they are resident together.
+    pub(crate) peers: Vec<*mut u8>,
+    pub(crate) params: Region,
+    pub(crate) local: *mut u8,
+    pub(crate) local_size: u64,
+    pub(crate) local_stride: usize,
+    pub(crate) width: usize,
+}
+
+/// Where a checked access lands.
+#[derive(Clone, Copy)]
+struct Place {
+    space: Space,
+    /// The first byte. In local memory, later words follow at a distance.
+    host: *mut u8,
+}
+
+impl Memory<'_> {
+    /// The part of `space` that can be checked by one comparison, which may be empty.
+    #[inline]
+    pub fn region(&self, space: Space) -> Region {
+        match space {
+            Space::Global | Space::Generic => self.arena,
+            Space::Shared => self.shared,
+            Space::Local | Space::Param => Region { len: 0, ..self.shared },
+        }
+    }
+
+    /// The start of the arguments, shared memory and local memory, for code that does its own checks.
+    pub fn bases(&self) -> [*mut u8; 3] {
+        [self.params.host, self.shared.host, self.local]
+    }
+
+    #[inline]
+    fn locate(&self, thread: u32, space: Space, address: u64, size: u32, write: bool) -> Result<Place, Stop> {
+        let (space, address) =
+            if space == Space::Generic { Space::resolve(address) } else { (space, address) };
+        let bytes = u64::from(size);
+        if address & (bytes - 1) != 0 {
+            return Err(Stop::Misaligned { space, address, size, write });
+        }
+        let host = match space {
+            Space::Global | Space::Generic => self.arena.locate(address, bytes).or_else(|| {
+                let (range, arena) = (address..address.checked_add(bytes)?, self.device.arena());
+                (arena.contains(&address) || self.device.maps(range, write)).then_some(address as *mut u8)
+            }),
+            Space::Shared => match (address >> CLUSTER_RANK_SHIFT).checked_sub(1) {
+                None => Some(self.shared),
+                Some(rank) => self.peers.get(rank as usize).map(|&host| Region { host, ..self.shared }),
+            }
+            .and_then(|region| region.locate(address % (1 << CLUSTER_RANK_SHIFT), bytes)),
+            Space::Param => self.params.locate(address, bytes).filter(|_| !write),
+            Space::Local => (address + bytes <= self.local_size).then(|| {
+                let (group, lane) =
+                    (thread as usize >> self.width.ilog2(), thread as usize & (self.width - 1));
+                let word = address as usize / 4 * self.width + lane;
+                self.local.wrapping_add(group * self.local_stride + word * 4 + address as usize % 4)
+            }),
+        };
+        host.map(|host| Place { space, host }).ok_or(Stop::IllegalAddress { space, address, size, write })
+    }
+
+    /// The value `offset` bytes into a place.
+    #[inline]
+    fn element(&self, place: Place, offset: usize) -> *mut u8 {
+        match place.space {
+            // An access of more than a word starts at a word's boundary.
+            Space::Local => place.host.wrapping_add(offset / 4 * self.width * 4 + offset % 4),
+            _ => place.host.wrapping_add(offset),
+        }
+    }
+
+    /// Reads `values.len()` values, a power of two, for the thread with this linear index.
+    #[inline]
+    pub fn load(
+        &self,
+        thread: u32,
+        space: Space,
+        address: u64,
+        ty: Ty,
+        values: &mut [u64],
+    ) -> Result<(), Stop> {
+        let place = self.locate(thread, space, address, access_size(ty, values), false)?;
+        // SAFETY: `locate` checked the range and alignment of the whole access. Other threads may be racing, which
+        // is why this is atomic.
+        let read =
+            |ty, at| unsafe { with_atomic!(ty, self.element(place, at), |cell| widen(cell.load(Relaxed))) };
+        for (value, at) in values.iter_mut().zip((0..).step_by(ty.bytes() as usize)) {
+            *value = match (place.space, ty) {
+                (Space::Local, Ty::B64) => read(Ty::B32, at) | read(Ty::B32, at + 4) << 32,
+                _ => read(ty, at),
+            };
+        }
+        Ok(())
+    }
+
+    /// Writes `values.len()` values, a power of two, for the thread with this linear index.
+    #[inline]
+    pub fn store(&self, thread: u32, space: Space, address: u64, ty: Ty, values: &[u64]) -> Result<(), Stop> {
+        let place = self.locate(thread, space, address, access_size(ty, values), true)?;
+        // SAFETY: as in `load`.
+        let write = |ty, at, value: u64| unsafe {
+            with_atomic!(ty, self.element(place, at), |cell| cell.store(value as _, Relaxed));
+        };
+        for (&value, at) in values.iter().zip((0..).step_by(ty.bytes() as usize)) {
+            if (place.space, ty) == (Space::Local, Ty::B64) {
+                write(Ty::B32, at, value);
+                write(Ty::B32, at + 4, value >> 32);
+            } else {
+                write(ty, at, value);
+            }
+        }
+        Ok(())
+    }
+
+    /// Performs an atomic operation, and returns the old value.
+    pub fn atomic(
+        &self,
+        thread: u32,
+        space: Space,
+        address: u64,
+        ty: Ty,
+        op: AtomicOp,
+        operands: [u64; 2],
+    ) -> Result<u64, Stop> {
+        let place = self.locate(thread, space, address, ty.bytes(), true)?;
+        if place.space == Space::Global {
+            // SAFETY: `locate` checked the range and alignment.
+            return Ok(unsafe { update_global(place.host, ty, |old| op.apply(ty, old, operands)) });
+        }
+        // A cluster stays on one worker, so nothing else can come between the load and the store.
+        let mut old = [0];
+        self.load(thread, space, address, ty, &mut old)?;
+        self.store(thread, space, address, ty, &[op.apply(ty, old[0], operands)])?;
+        Ok(old[0])
+    }
+}
+
+fn access_size(ty: Ty, values: &[u64]) -> u32 {
+    assert!(values.len().is_power_of_two() && values.len() <= 8, "the IR's verifier allows no other count");
+    ty.bytes() * values.len() as u32
+}
+
+fn widen(value: impl Into<u64>) -> u64 {
+    value.into()
+}
+
+/// Atomically replaces a value with `change(old)`, and returns the old one.
+///
+/// # Safety
+///
+/// `host` must be aligned for `ty`, and valid to read and write.
+#[inline(always)]
+pub unsafe fn update_global(host: *mut u8, ty: Ty, mut change: impl FnMut(u64) -> u64) -> u64 {
+    // Not writing an unchanged value keeps threads that spin on a lock from taking its cache line from the owner.
+    let mut changed = |old| Some(change(old)).filter(|&new| new != old);
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_atomic!(ty, host, |cell| {
+            let (Ok(old) | Err(old)) =
+                cell.fetch_update(SeqCst, SeqCst, |old| changed(widen(old)).map(|new| new as _));
+            widen(old)
+        })
+    }
+}

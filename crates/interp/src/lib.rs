@@ -1,0 +1,142 @@
+//! The reference engine. It interprets the IR as lowered, a warp at a time, so comparing it with the JIT tests
+//! everything that the JIT does to a kernel.
+//!
+//! This crate may use `launch`, `ir` and `exec`.
+
+mod arithmetic;
+mod registers;
+mod step;
+
+use std::sync::Arc;
+
+use anywarp_exec::{Block, Fault, Fragment, Plan, Program, Wait, Warp, collective, lanes};
+use anywarp_ir::{BlockId, Inst, Kernel, Lanes, Terminator, Var};
+use anywarp_launch::Dim3;
+use smallvec::SmallVec;
+
+use crate::registers::{Layout, Registers};
+
+/// A kernel ready to be interpreted.
+pub struct Interpreter {
+    kernel: Arc<Kernel>,
+    plan: Plan,
+    layout: Layout,
+    /// The variables that may be read before they are written.
+    unset: Vec<Var>,
+    /// The block that ends with each of the plan's waits, in increasing order.
+    wait_blocks: Vec<usize>,
+}
+
+impl Interpreter {
+    /// Prepares `kernel` for blocks of this size.
+    pub fn new(kernel: Arc<Kernel>, block: Dim3) -> Self {
+        let mut live_in = kernel.live_in();
+        let layout = Layout::new(&kernel, &live_in);
+        let mut plan = Plan::new(&kernel, block);
+        plan.frame_size = layout.size(plan.groups());
+        let waits =
+            kernel.blocks.iter().enumerate().filter_map(|(index, block)| Some((index, block.wait()?)));
+        let describe = |inst: &Inst| Wait {
+            op: inst.op,
+            line: inst.line,
+            results: inst.outs.len(),
+            uniform_result: false,
+        };
+        let wait_blocks;
+        (wait_blocks, plan.waits) = waits.map(|(index, inst)| (index, describe(inst))).unzip();
+        Self { unset: live_in.swap_remove(0), kernel, plan, layout, wait_blocks }
+    }
+
+    /// Gives the fragment the values that it starts or resumes with, and returns its next block.
+    fn enter(&self, registers: &mut Registers, warp: &Warp, fragment: &Fragment) -> BlockId {
+        let Some(wait) = fragment.wait else {
+            self.unset.iter().for_each(|&var| registers.write(var, fragment.mask, |_| 0));
+            return BlockId(0);
+        };
+        let block = &self.kernel.blocks[self.wait_blocks[wait as usize]];
+        self.receive(registers, &block.insts[block.insts.len() - 1], fragment.mask, &warp.results);
+        block.end.targets()[0]
+    }
+
+    fn receive(&self, registers: &mut Registers, inst: &Inst, mask: u32, results: &[Lanes]) {
+        for (&out, values) in inst.outs.iter().zip(results) {
+            registers.write(out, mask, |lane| values[lane] & self.kernel.ty(out).ones());
+        }
+    }
+
+    /// Performs a collective at once if none of its members is elsewhere, which keeps the warp from splitting.
+    fn try_collective(&self, registers: &mut Registers, inst: &Inst, mask: u32, elsewhere: u32) -> bool {
+        let args: SmallVec<[Lanes; 3]> = inst.args.iter().map(|&arg| registers.read(arg)).collect();
+        let complete = lanes(mask).all(|lane| {
+            collective::members(inst.op, &args, lane).is_some_and(|members| members & elsewhere == 0)
+        });
+        if complete {
+            let mut results: SmallVec<[Lanes; 1]> = smallvec::smallvec![[0; _]; inst.outs.len()];
+            collective::apply(inst.op, mask, &args, &mut results);
+            self.receive(registers, inst, mask, &results);
+        }
+        complete
+    }
+}
+
+/// The blocks that have lanes waiting to run them, the earliest last.
+#[derive(Default)]
+struct Pending(SmallVec<[(BlockId, u32); 8]>);
+
+impl Pending {
+    fn add(&mut self, block: BlockId, mask: u32) {
+        match self.0.binary_search_by(|&(other, _)| block.cmp(&other)) {
+            Ok(position) => self.0[position].1 |= mask,
+            Err(position) if mask != 0 => self.0.insert(position, (block, mask)),
+            Err(_) => {}
+        }
+    }
+}
+
+impl Program for Interpreter {
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    unsafe fn run(&self, block: &mut Block<'_>, turn: Option<(&mut Warp, &Fragment)>) -> Result<(), Fault> {
+        let (warp, fragment) = turn.expect("the interpreter's plan asks for the scheduler");
+        // SAFETY: the block was made for this plan, so its frames have the layout's size, and it is ours for now.
+        let mut registers = unsafe { self.layout.registers(block.frames, warp.first) };
+        let mut live = warp.live;
+        let mut pending = Pending::default();
+        pending.add(self.enter(&mut registers, warp, fragment), fragment.mask);
+        while let Some((id, mask)) = pending.0.pop() {
+            let code = &self.kernel.blocks[id.index()];
+            let mut step =
+                step::Step { kernel: &self.kernel, size: self.plan.block, block, first: warp.first, mask };
+            for inst in &code.insts[..code.insts.len() - usize::from(code.wait().is_some())] {
+                step.run(inst, &mut registers)?;
+            }
+            if let Some(inst) = code.wait()
+                && !self.try_collective(&mut registers, inst, mask, live & !mask)
+            {
+                let wait = self.wait_blocks.partition_point(|&other| other < id.index()) as u32;
+                warp.park(wait, mask, &[], inst.args.len(), |lane, arg| registers.lane(inst.args[arg], lane));
+                continue;
+            }
+            let mut go = |target: BlockId, mask: u32| match self.kernel.blocks[target.index()].only_exits() {
+                true => live &= !mask,
+                false => pending.add(target, mask),
+            };
+            match &code.end {
+                &Terminator::Jump(target) => go(target, mask),
+                &Terminator::Branch { condition, targets } => {
+                    let taken = lanes(mask)
+                        .fold(0, |set, lane| set | (registers.lane(condition, lane) as u32) << lane);
+                    go(targets[0], taken);
+                    go(targets[1], mask & !taken);
+                }
+                Terminator::Exit => live &= !mask,
+                Terminator::Stop { reason, line } => {
+                    return Err(block.fault(warp.first + mask.trailing_zeros(), *line, reason.clone()));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Running one instruction that does not wait.
+
+use std::sync::atomic::{Ordering, fence};
+
+use anywarp_exec::{Block, Fault, Header, lanes};
+use anywarp_ir::{Access, Inst, Kernel, Op, Order, Space, Special, Stop, Ty};
+use anywarp_launch::Dim3;
+
+use crate::arithmetic;
+use crate::registers::Registers;
+
+/// Some lanes of a warp, running a basic block.
+pub(crate) struct Step<'s, 'a> {
+    pub(crate) kernel: &'s Kernel,
+    pub(crate) size: Dim3,
+    pub(crate) block: &'s Block<'a>,
+    pub(crate) first: u32,
+    pub(crate) mask: u32,
+}
+
+impl Step<'_, '_> {
+    pub(crate) fn run(&mut self, inst: &Inst, registers: &mut Registers) -> Result<(), Fault> {
+        let mask = self.mask;
+        if arithmetic::run(self.kernel, inst, registers, mask) {
+            return Ok(());
+        }
+        match inst.op {
+            Op::Const(value) => registers.write(inst.outs[0], mask, |_| value),
+            Op::Special(special) => {
+                registers.write(inst.outs[0], mask, |lane| self.special(special, lane as u32))
+            }
+            Op::ActiveMask => registers.write(inst.outs[0], mask, |_| mask.into()),
+            Op::Param(offset) => {
+                let value = self.param(offset, self.kernel.ty(inst.outs[0]));
+                let value = value.map_err(|reason| self.block.fault(self.first, inst.line, reason))?;
+                registers.write(inst.outs[0], mask, |_| value);
+            }
+            Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
+                self.access(inst, access, registers)?
+            }
+            Op::Fence(..) => fence(Ordering::SeqCst),
+            Op::Call(helper) => {
+                let read = |lane, arg: usize| registers.lane(inst.args[arg], lane);
+                let write = |lane: usize, out: usize, value: u64| {
+                    registers.get(inst.outs[out])[lane].set(value & self.kernel.ty(inst.outs[out]).ones());
+                };
+                let (args, outs) = ((inst.args.len(), read), (inst.outs.len(), write));
+                self.block.call((helper.body, inst.line), (self.first, mask), args, outs)?;
+            }
+            op => unreachable!("{op:?} is arithmetic or a wait"),
+        }
+        Ok(())
+    }
+
+    fn special(&self, special: Special, lane: u32) -> u64 {
+        match (special, Header::slot(special)) {
+            (_, Some(slot)) => self.block.header.specials[slot],
+            (Special::Thread(axis), _) => {
+                self.block.thread(self.first + lane).to_array()[axis as usize].into()
+            }
+            (Special::BlockSize(axis), _) => self.size.to_array()[axis as usize].into(),
+            _ => lane.into(),
+        }
+    }
+
+    /// Reads by the byte, since a field of a packed structure need not be aligned.
+    fn param(&self, offset: u32, ty: Ty) -> Result<u64, Stop> {
+        (offset..offset + ty.bytes()).rev().try_fold(0, |value, at| {
+            let mut byte = [0];
+            self.block.memory.load(self.first, Space::Param, at.into(), Ty::B8, &mut byte)?;
+            Ok(value << 8 | byte[0])
+        })
+    }
+
+    fn access(
+        &self,
+        inst: &Inst,
+        Access { space, order, .. }: Access,
+        registers: &Registers,
+    ) -> Result<(), Fault> {
+        let (memory, operands) = (&self.block.memory, &inst.args[1..]);
+        let ty = self.kernel.ty(*operands.first().unwrap_or_else(|| &inst.outs[0]));
+        let ordered = !matches!(order, Order::Weak | Order::Volatile | Order::Relaxed);
+        if ordered {
+            fence(Ordering::Release);
+        }
+        let mut values = [0; 8];
+        for lane in lanes(self.mask) {
+            let (thread, address) = (self.first + lane as u32, registers.lane(inst.args[0], lane));
+            values.iter_mut().zip(operands).for_each(|(value, &var)| *value = registers.lane(var, lane));
+            match inst.op {
+                Op::Atomic(op, _) => memory
+                    .atomic(thread, space, address, ty, op, [values[0], values[1]])
+                    .map(|old| values[0] = old),
+                Op::Store(_) => memory.store(thread, space, address, ty, &values[..operands.len()]),
+                _ => memory.load(thread, space, address, ty, &mut values[..inst.outs.len()]),
+            }
+            .map_err(|reason| self.block.fault(thread, inst.line, reason))?;
+            inst.outs.iter().zip(values).for_each(|(&out, value)| registers.get(out)[lane].set(value));
+        }
+        if ordered {
+            fence(Ordering::Acquire);
+        }
+        Ok(())
+    }
+}
