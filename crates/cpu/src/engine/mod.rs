@@ -1,0 +1,78 @@
+//! Choosing an engine for a kernel, and running its grid on every core.
+
+mod pool;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anywarp_exec::{Fault, Grid, Job, Program};
+use anywarp_interp::Interpreter;
+use anywarp_ir::Kernel;
+use anywarp_launch::Dim3;
+use parking_lot::Mutex;
+
+/// Which engine runs kernels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Engine {
+    /// The JIT, or the interpreter where the JIT cannot compile.
+    #[default]
+    Auto,
+    /// The interpreter.
+    Interp,
+    /// The JIT alone: a kernel that it cannot compile is not launched.
+    Jit,
+}
+
+impl std::str::FromStr for Engine {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "" | "auto" => Ok(Self::Auto),
+            "interp" => Ok(Self::Interp),
+            "jit" => Ok(Self::Jit),
+            _ => Err(format!("`{name}` is not an engine; the engines are `jit` and `interp`")),
+        }
+    }
+}
+
+type Programs = HashMap<(Dim3, Engine), Arc<dyn Program>>;
+
+/// A lowered kernel, with its program for each block size that it has been launched with.
+pub struct KernelCode {
+    kernel: Arc<Kernel>,
+    programs: Mutex<Programs>,
+}
+
+impl KernelCode {
+    /// Takes a kernel, and prepares nothing yet.
+    pub fn new(kernel: Kernel) -> Self {
+        Self { kernel: Arc::new(kernel), programs: Mutex::default() }
+    }
+
+    /// The kernel.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// The program for blocks of this size, compiled on first use. Only [`Engine::Jit`] can fail, giving the reason.
+    pub fn prepare(&self, block: Dim3, engine: Engine) -> Result<Arc<dyn Program>, String> {
+        let mut programs = self.programs.lock();
+        if let Some(program) = programs.get(&(block, engine)) {
+            return Ok(Arc::clone(program));
+        }
+        let program: Arc<dyn Program> = match engine {
+            Engine::Jit => return Err("the JIT is not built yet".into()),
+            _ => Arc::new(Interpreter::new(Arc::clone(&self.kernel), block)),
+        };
+        programs.insert((block, engine), Arc::clone(&program));
+        Ok(program)
+    }
+}
+
+/// Runs a launch to its end, on this thread and on any of the pool's that are free.
+pub fn run(program: &dyn Program, job: &Job<'_>) -> Result<(), Fault> {
+    let grid = Grid::new(program, *job, pool::workers());
+    pool::work_together(&grid);
+    grid.finish()
+}

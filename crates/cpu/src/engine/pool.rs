@@ -1,0 +1,134 @@
+//! The threads that help with grids.
+//!
+//! The thread that owns a grid always works on it, and never waits for a helper that has not joined. So kernels on
+//! different streams make progress together however many of them spin, which a pool of queued jobs cannot promise.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, LazyLock, Once};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use anywarp_exec::Grid;
+use parking_lot::{Condvar, Mutex};
+
+/// How long a thread looks for more to do before it sleeps. Waking one takes about this long.
+const SPIN: Duration = Duration::from_micros(50);
+/// Generated code keeps spilled vectors on the stack.
+const STACK: usize = 16 << 20;
+
+static OPEN: Mutex<Vec<Arc<Task>>> = Mutex::new(Vec::new());
+static OPENED: AtomicUsize = AtomicUsize::new(0);
+static WAKE: Condvar = Condvar::new();
+
+struct Task {
+    /// Valid while the task is in [`OPEN`] or `helpers` is not zero.
+    grid: *const Grid<'static>,
+    helpers: AtomicUsize,
+    owner: Thread,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+// SAFETY: the pointer stands for a shared reference to a `Grid`, which is `Sync`.
+unsafe impl Send for Task where Grid<'static>: Sync {}
+// SAFETY: likewise.
+unsafe impl Sync for Task where Grid<'static>: Sync {}
+
+/// How many threads run one grid: `ANYWARP_THREADS`, or as many as the process may use.
+pub(super) fn workers() -> usize {
+    static WORKERS: LazyLock<usize> = LazyLock::new(|| {
+        let available = thread::available_parallelism().map_or(1, usize::from);
+        let Some(text) = std::env::var_os("ANYWARP_THREADS").filter(|text| !text.is_empty()) else {
+            return available;
+        };
+        text.to_str()
+            .and_then(|text| text.parse().ok())
+            .filter(|count| (1..=4096).contains(count))
+            .unwrap_or_else(|| {
+                eprintln!(
+                    "anywarp: ANYWARP_THREADS is {text:?}, not a number from 1 to 4096; using {available}"
+                );
+                available
+            })
+    });
+    *WORKERS
+}
+
+/// Works on `grid` until it is done, with as much help as there is.
+pub(super) fn work_together(grid: &Grid<'_>) {
+    let wanted = grid.unclaimed().min(workers() as u64).saturating_sub(1);
+    if wanted == 0 {
+        return grid.work();
+    }
+    start_helpers();
+    let (helpers, panic) = Default::default();
+    let task =
+        Arc::new(Task { grid: std::ptr::from_ref(grid).cast(), helpers, owner: thread::current(), panic });
+    let mut open = OPEN.lock();
+    open.push(Arc::clone(&task));
+    OPENED.fetch_add(1, Release);
+    drop(open);
+    (0..wanted).all(|_| WAKE.notify_one());
+
+    task.work(grid);
+    OPEN.lock().retain(|other| !Arc::ptr_eq(other, &task));
+    let alone = || task.helpers.load(Acquire) == 0;
+    spin_until(alone);
+    while !alone() {
+        thread::park();
+    }
+    if let Some(payload) = task.panic.lock().take() {
+        resume_unwind(payload);
+    }
+}
+
+impl Task {
+    /// Keeps a panic for the owner, who must outlive the helpers before unwinding.
+    fn work(&self, grid: &Grid<'_>) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| grid.work())) {
+            *self.panic.lock() = Some(payload);
+        }
+    }
+}
+
+fn start_helpers() {
+    static START: Once = Once::new();
+    START.call_once(|| {
+        // Where the system refuses more threads, grids finish with fewer.
+        (1..workers()).all(|n| {
+            thread::Builder::new().name(format!("anywarp-{n}")).stack_size(STACK).spawn(help).is_ok()
+        });
+    });
+}
+
+fn help() {
+    loop {
+        let mut open = OPEN.lock();
+        let seen = OPENED.load(Acquire);
+        // SAFETY: the task is in `OPEN`, which is locked.
+        let task = open.iter().find(|task| unsafe { &*task.grid }.unclaimed() > 0).cloned();
+        let Some(task) = task else {
+            parking_lot::MutexGuard::unlocked(&mut open, || spin_until(|| OPENED.load(Acquire) != seen));
+            if OPENED.load(Acquire) == seen {
+                WAKE.wait(&mut open);
+            }
+            continue;
+        };
+        task.helpers.fetch_add(1, Relaxed);
+        drop(open);
+        // SAFETY: this thread is counted in `helpers`.
+        task.work(unsafe { &*task.grid });
+        if task.helpers.fetch_sub(1, Release) == 1 {
+            task.owner.unpark();
+        }
+    }
+}
+
+fn spin_until(done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !done() && start.elapsed() < SPIN {
+        thread::yield_now();
+    }
+}
