@@ -180,7 +180,7 @@ impl Module {
     }
 
     /// Every function that these can call, themselves included, and every variable that those name.
-    pub(crate) fn reachable(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<Symbol> {
+    pub fn reachable(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<Symbol> {
         let mut pending: Vec<_> = roots.into_iter().map(Symbol::Function).collect();
         let (mut seen, mut pointers_followed) = (BTreeSet::new(), false);
         while let Some(symbol) = pending.pop() {
