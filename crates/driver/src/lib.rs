@@ -60,11 +60,10 @@ impl Driver {
     /// # Safety
     /// Each address must be that of a function with the named one's signature, and stay valid.
     pub unsafe fn from_lookup(lookup: impl Fn(&str) -> Option<NonNull<c_void>>) -> Self {
-        // SAFETY: the caller promises that each address is a function.
         let function = |symbol: &str| {
-            lookup(symbol).map(|address| unsafe {
-                std::mem::transmute::<NonNull<c_void>, unsafe extern "C" fn()>(address)
-            })
+            let address = lookup(symbol)?;
+            // SAFETY: the caller promises that each address is a function.
+            Some(unsafe { std::mem::transmute::<NonNull<c_void>, unsafe extern "C" fn()>(address) })
         };
         Self {
             legacy: Table::fill(|name, _| function(name)),

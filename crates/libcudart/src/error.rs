@@ -1,0 +1,87 @@
+//! Error codes, each thread's last error, and messages.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::Write;
+
+use anywarp_launch::Folder;
+use anywarp_sys::runtime::{error_description, error_name};
+use parking_lot::Mutex;
+
+use crate::prelude::*;
+
+/// A `cudaError_t` other than success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Error(pub cudaError_t);
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+/// The result of a function that returns something other than an error code.
+pub struct Value<T>(pub T);
+
+/// The two APIs give the same numbers to the errors that they share.
+impl From<anywarp_driver::Error> for Error {
+    #[cold]
+    fn from(error: anywarp_driver::Error) -> Self {
+        if let anywarp_driver::Error::Missing(_) = error {
+            say(error);
+        }
+        Self(if error_name(error.code()).is_some() { error.code() } else { cudaErrorUnknown })
+    }
+}
+
+pub fn require(condition: bool, otherwise: cudaError_t) -> Result {
+    if condition { Ok(()) } else { Err(Error(otherwise)) }
+}
+
+/// Prints a message, unless it is a repeat or the user asked for quiet.
+#[cold]
+pub fn say(message: impl Display) {
+    static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
+    if std::env::var_os("ANYWARP_QUIET").is_none_or(|value| value.is_empty() || value == "0")
+        && let Some(text) = FOLDER.lock().fold(&message.to_string())
+    {
+        // There is nowhere else to report a closed stderr.
+        let _ = std::io::stderr().write_all(format!("anywarp: {text}\n").as_bytes());
+    }
+}
+
+/// Says why a call fails, and gives its error.
+pub fn refuse<T>(code: cudaError_t, message: impl Display) -> Result<T> {
+    say(message);
+    Err(Error(code))
+}
+
+thread_local! {
+    static LAST: Cell<cudaError_t> = const { Cell::new(cudaSuccess) };
+}
+
+/// Keeps an error for `cudaGetLastError`, and gives its code.
+#[cold]
+pub fn record(Error(code): Error) -> cudaError_t {
+    if code != cudaErrorNotReady {
+        LAST.set(code);
+    }
+    crate::fault::notice(code);
+    code
+}
+
+const UNKNOWN: &CStr = c"unrecognized error code";
+
+impl Api {
+    pub fn cudaGetLastError(&self) -> Value<cudaError_t> {
+        Value(LAST.replace(cudaSuccess))
+    }
+
+    pub fn cudaPeekAtLastError(&self) -> Value<cudaError_t> {
+        Value(LAST.get())
+    }
+
+    pub fn cudaGetErrorName(&self, code: cudaError_t) -> Value<*const c_char> {
+        Value(error_name(code).unwrap_or(UNKNOWN).as_ptr())
+    }
+
+    pub fn cudaGetErrorString(&self, code: cudaError_t) -> Value<*const c_char> {
+        Value(error_description(code).unwrap_or(UNKNOWN).as_ptr())
+    }
+}

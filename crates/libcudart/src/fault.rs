@@ -1,0 +1,139 @@
+//! Reports a kernel that failed on a GPU, where the driver gives a code and nothing more.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anywarp_launch::{Arguments, KernelInfo};
+use parking_lot::Mutex;
+
+use crate::api::{driver_is_silent, loaded_driver};
+use crate::error::say;
+use crate::launch::Launch;
+use crate::prelude::*;
+
+/// How many of the latest launches are kept as suspects.
+const REMEMBERED: usize = 8;
+/// How long the exit waits for unfinished kernels. One may never end.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+static KERNELS: Mutex<BTreeMap<usize, Arc<KernelInfo>>> = Mutex::new(BTreeMap::new());
+static LATEST: Mutex<VecDeque<(Arc<KernelInfo>, Arguments)>> = Mutex::new(VecDeque::new());
+static REPORTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this is one of the errors that a running kernel causes, and that every later call returns.
+pub fn is_fault(code: cudaError_t) -> bool {
+    matches!(
+        code,
+        cudaErrorIllegalAddress | cudaErrorLaunchTimeout | cudaErrorAssert | cudaErrorHardwareStackError
+            ..=cudaErrorLaunchFailure
+    )
+}
+
+/// A kernel's description. The driver answers no questions after a fault, so they are asked beforehand, once.
+pub fn known_kernel(driver: &Table, kernel: CUkernel) -> Option<Arc<KernelInfo>> {
+    let mut name = null();
+    call!(driver, cuKernelGetName(&mut name, kernel)).ok()?;
+    // SAFETY: the driver gave a terminated string, which lasts as long as the kernel.
+    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
+    // An unloaded library's handles are given out again, which the name shows.
+    let known = KERNELS.lock().get(&(kernel as usize)).filter(|known| known.name.as_bytes() == name).cloned();
+    known.or_else(|| {
+        let described = Arc::new(crate::explain::describe_kernel(driver, kernel).ok()?.kernel);
+        KERNELS.lock().insert(kernel as usize, described.clone());
+        Some(described)
+    })
+}
+
+/// Keeps a launch that the driver accepted.
+pub fn remember(driver: &Table, kernel: CUkernel, launch: &Launch) {
+    if let Some(kernel) = known_kernel(driver, kernel)
+        && let Ok(arguments) = launch.arguments(&kernel.signature)
+    {
+        let mut latest = LATEST.lock();
+        latest.truncate(REMEMBERED - 1);
+        latest.push_front((kernel, arguments));
+    }
+}
+
+/// A reset clears the device's error.
+pub fn forget() {
+    LATEST.lock().clear();
+    REPORTED.store(false, Ordering::Relaxed);
+}
+
+/// Reports `code` if it is the first sign of a failed kernel.
+pub fn notice(code: cudaError_t) {
+    if !is_fault(code) || !driver_is_silent() || REPORTED.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    let mut message = format!("a kernel failed on the GPU: {}", anywarp_driver::Error::Code(code));
+    let latest = LATEST.lock();
+    if let Some((kernel, _)) = latest.front() {
+        message += &format!("\n  note: the last launch was of `{}`", kernel.display_name());
+    }
+    if code == cudaErrorIllegalAddress {
+        let host = host_memory(&std::fs::read_to_string("/proc/self/maps").unwrap_or_default());
+        message.extend(latest.iter().find_map(|(kernel, arguments)| host_argument(kernel, arguments, &host)));
+    }
+    say(message + "\n  help: `anywarp run --device cpu` names the kernel, the thread and the address");
+}
+
+/// The private, writable mappings of a process. The driver's own are shared or inaccessible.
+fn host_memory(maps: &str) -> Vec<Range<u64>> {
+    let range = |line: &str| {
+        let (start, end) = line.split_once(" rw-p ")?.0.split_once('-')?;
+        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+    };
+    maps.lines().filter_map(range).collect()
+}
+
+fn host_argument(kernel: &KernelInfo, arguments: &[u8], host: &[Range<u64>]) -> Option<String> {
+    kernel.signature.params.iter().enumerate().find_map(|(index, param)| {
+        let value = u64::from_le_bytes(arguments[param.offset as usize..][..param.size as usize].try_into().ok()?);
+        host.iter().any(|range| range.contains(&value)).then(|| {
+            format!(
+                "\n  note: parameter {} of `{}` was {value:#x}, which is host memory; unless it is registered, \
+                 a kernel needs memory from `cudaMalloc` or `cudaMallocManaged`",
+                index + 1,
+                kernel.display_name()
+            )
+        })
+    })
+}
+
+/// At exit, reports a failure that the program never asked about.
+pub fn look_for_unreported() {
+    let Ok(driver) = loaded_driver() else { return };
+    let (start, mut answer) = (Instant::now(), Err(Error(cudaErrorNotReady)));
+    while answer == Err(Error(cudaErrorNotReady)) && !LATEST.lock().is_empty() && start.elapsed() < PATIENCE {
+        answer = call!(driver, cuStreamQuery(CU_STREAM_LEGACY));
+        std::thread::yield_now();
+    }
+    if let Err(Error(code)) = answer {
+        notice(code);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use anywarp_launch::{Param, ParamKind, Signature};
+
+    use super::*;
+
+    #[test]
+    fn only_an_argument_in_private_writable_memory_is_called_host_memory() {
+        let host = host_memory(
+            "1000-2000 ---p 0 00:00 0\n2000-3000 rw-s 0 00:01 9 /dev/zero\n3000-4000 rw-p 0 00:00 0 [heap]\n",
+        );
+        let params =
+            (0..3).map(|i| Param { kind: ParamKind::Bits, offset: 8 * i, size: 8, align: 8 }).collect();
+        let kernel =
+            KernelInfo { name: "k".into(), signature: Signature { params }, ..KernelInfo::default() };
+        let arguments = [0x1000u64, 0x2000, 0x3008].map(u64::to_le_bytes).concat();
+        let note = host_argument(&kernel, &arguments, &host).unwrap();
+        assert!(note.contains("parameter 3 of `k` was 0x3008"), "{note}");
+    }
+}

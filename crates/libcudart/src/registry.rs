@@ -1,0 +1,215 @@
+//! The kernels and variables that a program registers as it starts. Their code is loaded when first used.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::api::exiting;
+use crate::error::refuse;
+use crate::prelude::*;
+
+/// What a compiler wraps a fatbin in.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    image: *const c_void,
+}
+
+const WRAPPER_MAGIC: u32 = 0x4662_43b1;
+
+/// The device code of one translation unit, or of all that `-rdc=true` linked.
+struct Binary {
+    /// What to give the driver.
+    image: usize,
+    library: Mutex<Option<usize>>,
+    /// The name of each `__managed__` variable, and the host's pointer to it, which loading fills in.
+    managed: Mutex<Vec<(CString, usize)>>,
+}
+
+/// A kernel or a variable.
+struct Symbol {
+    binary: Arc<Binary>,
+    name: CString,
+    /// For a kernel, its `CUkernel`.
+    kernel: OnceLock<usize>,
+}
+
+/// Symbols by host address. Several binaries may register one template's instance, and the first is used.
+type Symbols = RwLock<BTreeMap<usize, Vec<Arc<Symbol>>>>;
+
+static BINARIES: RwLock<BTreeMap<usize, Arc<Binary>>> = RwLock::new(BTreeMap::new());
+static KERNELS: Symbols = RwLock::new(BTreeMap::new());
+static VARIABLES: Symbols = RwLock::new(BTreeMap::new());
+
+fn binary(handle: *mut *mut c_void) -> Result<Arc<Binary>> {
+    BINARIES.read().get(&(handle as usize)).cloned().ok_or(Error(cudaErrorInvalidResourceHandle))
+}
+
+fn add(symbols: &Symbols, host: usize, binary: Arc<Binary>, name: CString) {
+    symbols.write().entry(host).or_default().push(Arc::new(Symbol { binary, name, kernel: OnceLock::new() }));
+}
+
+fn find(symbols: &Symbols, host: *const c_void) -> Option<Arc<Symbol>> {
+    symbols.read().get(&(host as usize))?.first().cloned()
+}
+
+/// Each kernel that has been loaded, with its host stub.
+pub fn loaded_kernels() -> Vec<(CUkernel, *mut c_void)> {
+    let kernels = KERNELS.read();
+    let loaded = kernels.iter().filter_map(|(stub, symbols)| Some((*symbols.first()?.kernel.get()?, *stub)));
+    loaded.map(|(kernel, stub)| (kernel as CUkernel, stub as *mut c_void)).collect()
+}
+
+impl Api {
+    fn library(&self, binary: &Arc<Binary>) -> Result<CUlibrary> {
+        let mut loaded = binary.library.lock();
+        if let Some(library) = *loaded {
+            return Ok(library as CUlibrary);
+        }
+        let (driver, image, mut library) = (self.context()?, binary.image as *const c_void, null_mut());
+        call!(
+            driver,
+            cuLibraryLoadData(&mut library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
+        )
+        .inspect_err(crate::explain::load_failed)?;
+        *loaded = Some(library as usize);
+        for (name, slot) in binary.managed.lock().iter() {
+            let mut variable = 0;
+            // The linker drops a variable that no kernel uses, and the others must still be found.
+            if call!(driver, cuLibraryGetManaged(&mut variable, &mut 0, library, name.as_ptr())).is_ok() {
+                // SAFETY: the compiler registered this pointer for us to fill, and its binary is still registered.
+                unsafe { (*slot as *mut CUdeviceptr).write(variable) };
+                add(&VARIABLES, variable as usize, binary.clone(), name.clone());
+            }
+        }
+        Ok(library as CUlibrary)
+    }
+
+    /// The kernel whose host stub this is, or `None` if it is no stub.
+    #[inline]
+    pub fn registered_kernel(&self, stub: *const c_void) -> Result<Option<CUkernel>> {
+        let Some(symbol) = find(&KERNELS, stub) else { return Ok(None) };
+        if let Some(kernel) = symbol.kernel.get() {
+            return Ok(Some(*kernel as CUkernel));
+        }
+        let (library, mut kernel) = (self.library(&symbol.binary)?, null_mut());
+        match call!(self.context()?, cuLibraryGetKernel(&mut kernel, library, symbol.name.as_ptr())) {
+            Err(Error(cudaErrorSymbolNotFound)) => {
+                let name = anywarp_launch::demangle(&symbol.name.to_string_lossy());
+                let help = "check that no `#if __CUDA_ARCH__` removes it, or one of its template's instances";
+                refuse(
+                    cudaErrorInvalidDeviceFunction,
+                    format_args!("the device code has no `{name}`\n  help: {help}"),
+                )
+            }
+            found => found.inspect_err(crate::explain::load_failed),
+        }?;
+        Ok(Some(*symbol.kernel.get_or_init(|| kernel as usize) as CUkernel))
+    }
+
+    /// The address and the size of a `__device__`, `__constant__` or `__managed__` variable on the current device.
+    pub fn variable(&self, host: *const c_void) -> Result<(CUdeviceptr, usize)> {
+        let driver = self.context()?;
+        let symbol = find(&VARIABLES, host).ok_or(Error(cudaErrorInvalidSymbol))?;
+        let (library, name) = (self.library(&symbol.binary)?, symbol.name.as_ptr());
+        let (mut address, mut size) = (0, 0);
+        if symbol.binary.managed.lock().iter().any(|(managed, _)| *managed == symbol.name) {
+            call!(driver, cuLibraryGetManaged(&mut address, &mut size, library, name))?;
+        } else {
+            call!(driver, cuLibraryGetGlobal(&mut address, &mut size, library, name))?;
+        }
+        Ok((address, size))
+    }
+
+    pub fn __cudaRegisterFatBinary(&self, wrapper: *mut c_void) -> Value<*mut *mut c_void> {
+        // SAFETY: compilers pass a wrapper, and a bare fatbin's header is as long as one.
+        let contents = (!wrapper.is_null()).then(|| unsafe { wrapper.cast::<Wrapper>().read_unaligned() });
+        let image = match contents {
+            Some(Wrapper { magic: WRAPPER_MAGIC, version: 1, image }) => image as usize,
+            // Version 2 also lists the fatbins to link, which the driver reads from the wrapper itself.
+            _ => wrapper as usize,
+        };
+        let binary = Arc::new(Binary { image, library: Mutex::default(), managed: Mutex::default() });
+        let handle = Arc::as_ptr(&binary) as usize;
+        BINARIES.write().insert(handle, binary);
+        Value(handle as *mut *mut c_void)
+    }
+
+    /// clang's legacy code never calls this, so nothing may wait for it.
+    pub fn __cudaRegisterFatBinaryEnd(&self, handle: *mut *mut c_void) -> Result {
+        binary(handle).map(drop)
+    }
+
+    /// At exit everything stays, so that a static destructor can still launch kernels.
+    pub fn __cudaUnregisterFatBinary(&self, handle: *mut *mut c_void) -> Result {
+        if exiting() {
+            return Ok(());
+        }
+        let binary = binary(handle)?;
+        BINARIES.write().remove(&(handle as usize));
+        for symbols in [&KERNELS, &VARIABLES] {
+            symbols.write().retain(|_, registered| {
+                registered.retain(|symbol| !Arc::ptr_eq(&symbol.binary, &binary));
+                !registered.is_empty()
+            });
+        }
+        let library = binary.library.lock().take();
+        library.map_or(Ok(()), |library| call!(self.driver()?, cuLibraryUnload(library as CUlibrary)))
+    }
+
+    /// Host code calls this before it first touches a `__managed__` variable.
+    pub fn __cudaInitModule(&self, handle: *mut *mut c_void) -> Value<c_char> {
+        Value(binary(handle).and_then(|binary| self.library(&binary)).map_err(crate::error::record).is_ok()
+            as c_char)
+    }
+
+    pub fn __cudaRegisterFunction(
+        &self,
+        handle: *mut *mut c_void,
+        stub: *const c_char,
+        _: *mut c_char,
+        name: Text,
+        _: c_int,
+        _: *mut uint3,
+        _: *mut uint3,
+        _: *mut dim3,
+        _: *mut dim3,
+        _: *mut c_int,
+    ) -> Result {
+        add(&KERNELS, stub as usize, binary(handle)?, name.read()?);
+        Ok(())
+    }
+
+    pub fn __cudaRegisterVar(
+        &self,
+        handle: *mut *mut c_void,
+        shadow: *mut c_char,
+        _: *mut c_char,
+        name: Text,
+        _: c_int,
+        _: usize,
+        _: c_int,
+        _: c_int,
+    ) -> Result {
+        add(&VARIABLES, shadow as usize, binary(handle)?, name.read()?);
+        Ok(())
+    }
+
+    pub fn __cudaRegisterManagedVar(
+        &self,
+        handle: *mut *mut c_void,
+        slot: Out<*mut c_void>,
+        _: *mut c_char,
+        name: Text,
+        _: c_int,
+        _: usize,
+        _: c_int,
+        _: c_int,
+    ) -> Result {
+        binary(handle)?.managed.lock().push((name.read()?, slot.required()? as usize));
+        Ok(())
+    }
+}
