@@ -62,56 +62,45 @@ pub enum ArgumentSource {
     /// In `kernelParams`, which is not read at all for a kernel without parameters.
     Pointers,
     /// In the buffer that `extra` describes.
-    Extra,
+    Buffer {
+        /// Its address, which is not null.
+        address: usize,
+        /// Its size in bytes, which is not 0.
+        size: usize,
+    },
 }
 
 impl ArgumentSource {
-    /// Chooses, given which of `kernelParams` and `extra` are not null.
-    pub fn choose(signature: &Signature, pointers: bool, extra: bool) -> Result<Self, Reason> {
-        match (pointers, extra, signature.params.len()) {
-            (true, true, _) => Err(Reason::TwoArgumentSources),
-            (true, false, _) | (false, _, 0) => Ok(Self::Pointers),
-            (false, true, _) => Ok(Self::Extra),
-            (false, false, expected) => Err(Reason::NoArguments { expected }),
-        }
-    }
-}
+    const END: usize = 0;
+    const BUFFER_POINTER: usize = 1;
+    const BUFFER_SIZE: usize = 2;
 
-/// The buffer that an `extra` list describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extra {
-    /// Its address, which is not null.
-    pub buffer: usize,
-    /// Its size in bytes, which is not 0.
-    pub size: usize,
-}
-
-impl Extra {
-    /// `CU_LAUNCH_PARAM_END`.
-    pub const END: usize = 0;
-    /// `CU_LAUNCH_PARAM_BUFFER_POINTER`.
-    pub const BUFFER_POINTER: usize = 1;
-    /// `CU_LAUNCH_PARAM_BUFFER_SIZE`.
-    pub const BUFFER_SIZE: usize = 2;
-
-    /// Reads the list at address `list`. `word(address)` reads a pointer-sized word, and never gets null.
-    pub fn parse(list: usize, word: impl Fn(usize) -> usize) -> Result<Self, Reason> {
+    /// Chooses, given whether there are `kernelParams` and the address of the `extra` list, which may be 0.
+    /// `word(address)` reads a pointer-sized word of that list or the size that it points to, and never gets 0.
+    pub fn choose(
+        signature: &Signature,
+        pointers: bool,
+        extra: usize,
+        word: impl Fn(usize) -> usize,
+    ) -> Result<Self, Reason> {
         const WORD: usize = size_of::<usize>();
-        let mut extra = Self { buffer: 0, size: 0 };
-        for entry in (list..).step_by(2 * WORD) {
+        let word = |address| if address == 0 { 0 } else { word(address) };
+        let (mut address, mut size) = (0, 0);
+        for entry in (extra..).step_by(2 * WORD) {
             match word(entry) {
                 Self::END => break,
-                Self::BUFFER_POINTER => extra.buffer = word(entry + WORD),
-                Self::BUFFER_SIZE => {
-                    extra.size = Some(word(entry + WORD)).filter(|at| *at != 0).map_or(0, &word)
-                }
+                Self::BUFFER_POINTER => address = word(entry + WORD),
+                Self::BUFFER_SIZE => size = word(word(entry + WORD)),
                 key => return Err(Reason::ExtraKey { key }),
             }
         }
-        match extra {
-            Self { buffer: 0, .. } => Err(Reason::ExtraIncomplete { missing: "buffer" }),
-            Self { size: 0, .. } => Err(Reason::ExtraIncomplete { missing: "size above 0" }),
-            _ => Ok(extra),
+        match (pointers, address, size, signature.params.len()) {
+            (true, 1.., 1.., _) => Err(Reason::TwoArgumentSources),
+            (false, 1.., 1.., _) => Ok(Self::Buffer { address, size }),
+            (true, ..) | (.., 0) => Ok(Self::Pointers),
+            (.., expected) if extra == 0 => Err(Reason::NoArguments { expected }),
+            (_, 0, ..) => Err(Reason::ExtraIncomplete { missing: "buffer" }),
+            _ => Err(Reason::ExtraIncomplete { missing: "size above 0" }),
         }
     }
 }

@@ -27,6 +27,36 @@ pub enum AttributeId {
     NvlinkUtilCentricScheduling = 16,
 }
 
+impl AttributeId {
+    /// Whether a launch takes this attribute.
+    pub fn applies_to_launches(self) -> bool {
+        self != Self::SynchronizationPolicy
+    }
+
+    /// Whether a stream keeps this attribute.
+    pub fn applies_to_streams(self) -> bool {
+        use AttributeId::*;
+        matches!(
+            self,
+            AccessPolicyWindow | SynchronizationPolicy | Priority | MemSyncDomainMap | MemSyncDomain
+        )
+    }
+
+    /// Whether a graph's kernel node keeps this attribute.
+    pub fn applies_to_nodes(self) -> bool {
+        use AttributeId::*;
+        !matches!(
+            self,
+            Ignore
+                | SynchronizationPolicy
+                | ProgrammaticStreamSerialization
+                | ProgrammaticEvent
+                | PreferredClusterDimension
+                | LaunchCompletionEvent
+        )
+    }
+}
+
 impl TryFrom<u32> for AttributeId {
     type Error = Reason;
 
@@ -104,7 +134,7 @@ pub struct Attributes {
     pub preferred_cluster: Option<Dim3>,
     /// The L2 cache hint.
     pub access_policy: AccessPolicyWindow,
-    /// A `CUsynchronizationPolicy`, which applies to streams.
+    /// A `CUsynchronizationPolicy`, which applies to streams, or `u32::MAX` if none was chosen.
     pub synchronization_policy: u32,
     /// A `CUclusterSchedulingPolicy`.
     pub cluster_scheduling: u32,
@@ -114,8 +144,8 @@ pub struct Attributes {
     pub sync_domain: u32,
     /// Device code may update this launch's graph node.
     pub device_updatable: bool,
-    /// The percentage of the L1 cache to use as shared memory, or -1 for no preference.
-    pub carveout: i32,
+    /// The percentage of the L1 cache to use as shared memory.
+    pub carveout: u32,
     /// Schedule blocks so as to even out NVLink traffic.
     pub nvlink_scheduling: bool,
 }
@@ -131,12 +161,12 @@ impl Default for Attributes {
             priority: 0,
             preferred_cluster: None,
             access_policy: AccessPolicyWindow::default(),
-            synchronization_policy: 1,
+            synchronization_policy: u32::MAX,
             cluster_scheduling: 0,
             sync_domain_map: [0, 1],
             sync_domain: 0,
             device_updatable: false,
-            carveout: -1,
+            carveout: 0,
             nvlink_scheduling: false,
         }
     }
@@ -161,7 +191,6 @@ impl Attributes {
                 let bytes = wide(2);
                 allow("num_bytes", bytes, bytes <= AccessPolicyWindow::MAX_BYTES, "at most 128 MiB")?;
                 allow("hitRatio", hit_ratio, (0.0..=1.0).contains(&hit_ratio), "a ratio from 0 to 1")?;
-                allow("hitProp", hit, hit <= 2, "a CUaccessProperty")?;
                 allow("missProp", miss, miss <= 1, "the normal or the streaming property")?;
                 self.access_policy = AccessPolicyWindow { base: wide(0), bytes, hit_ratio, hit, miss };
             }
@@ -177,7 +206,8 @@ impl Attributes {
             }
             AttributeId::ProgrammaticStreamSerialization => self.programmatic_serialization = first != 0,
             AttributeId::ProgrammaticEvent => {
-                let flags = allow("programmaticEvent.flags", word(2), word(2) == 0, "0")?;
+                let flags =
+                    allow("programmaticEvent.flags", word(2), word(2) <= 1, "0 or CU_EVENT_RECORD_EXTERNAL")?;
                 self.programmatic_event =
                     LaunchEvent { handle: wide(0), flags, at_block_start: word(3) != 0 };
             }
@@ -193,16 +223,19 @@ impl Attributes {
             }
             AttributeId::PreferredClusterDimension => self.preferred_cluster = size(),
             AttributeId::LaunchCompletionEvent => {
-                let flags = allow("launchCompletionEvent.flags", word(2), word(2) == 0, "0")?;
+                let flags = allow(
+                    "launchCompletionEvent.flags",
+                    word(2),
+                    word(2) <= 1,
+                    "0 or CU_EVENT_RECORD_EXTERNAL",
+                )?;
                 self.completion_event = LaunchEvent { handle: wide(0), flags, at_block_start: false };
             }
             AttributeId::DeviceUpdatableKernelNode => {
                 self.device_updatable = allow("deviceUpdatable", first, first <= 1, "0 or 1")? == 1;
             }
             AttributeId::SharedMemoryCarveout => {
-                let percent = first as i32;
-                let known = (-1..=100).contains(&percent);
-                self.carveout = allow("sharedMemCarveout", percent, known, "a percentage, or -1")?;
+                self.carveout = allow("sharedMemCarveout", first, first <= 100, "a percentage")?;
             }
             AttributeId::NvlinkUtilCentricScheduling => {
                 self.nvlink_scheduling =
@@ -239,7 +272,7 @@ impl Attributes {
             AttributeId::PreferredClusterDimension => size(self.preferred_cluster),
             AttributeId::LaunchCompletionEvent => event(self.completion_event),
             AttributeId::DeviceUpdatableKernelNode => encode(&[self.device_updatable.into()]),
-            AttributeId::SharedMemoryCarveout => encode(&[self.carveout as u32]),
+            AttributeId::SharedMemoryCarveout => encode(&[self.carveout]),
             AttributeId::NvlinkUtilCentricScheduling => encode(&[self.nvlink_scheduling.into()]),
         }
     }

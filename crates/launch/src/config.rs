@@ -21,6 +21,11 @@ impl LaunchConfig {
         Self { grid: grid.into(), block: block.into(), dynamic_shared: 0, attributes: Attributes::default() }
     }
 
+    /// The block that runs. A block of one thread stands for the one that the kernel requires, if it requires one.
+    pub fn block(&self, kernel: &KernelInfo) -> Dim3 {
+        kernel.required_block.filter(|_| self.block == Dim3::ONE).unwrap_or(self.block)
+    }
+
     /// The size of a cluster in blocks, if the launch or the kernel asks for clusters.
     pub fn cluster(&self, kernel: &KernelInfo, settings: &KernelSettings) -> Option<Dim3> {
         self.attributes.cluster.or_else(|| settings.cluster(kernel))

@@ -27,7 +27,7 @@ mod occupancy;
 mod refusal;
 mod rules;
 
-pub use arguments::{ArgumentSource, Arguments, Extra, ShortArguments};
+pub use arguments::{ArgumentSource, Arguments, ShortArguments};
 pub use attributes::{AccessPolicyWindow, AttributeId, AttributeValue, Attributes, LaunchEvent};
 pub use config::{KernelSettings, LaunchConfig};
 pub use dim3::Dim3;

@@ -30,7 +30,7 @@ pub struct BlockSuggestion {
 impl Occupancy<'_> {
     /// The most threads that a block of this kernel can have.
     pub fn max_threads(&self) -> u32 {
-        let declared = self.kernel.required_block.or(self.kernel.max_block).map_or(u64::MAX, |b| b.volume());
+        let declared = self.kernel.max_block.map_or(u64::MAX, |b| b.volume());
         let device = self.limits.threads_per_block.min(self.threads_with_registers());
         declared.min(device.into()) as u32
     }
@@ -53,7 +53,8 @@ impl Occupancy<'_> {
         }
         let resident_threads = limits.threads_per_multiprocessor.min(self.threads_with_registers());
         let by_threads = resident_threads / threads.next_multiple_of(Limits::WARP);
-        let shared = (dynamic_shared as u32 + self.fixed_shared()).next_multiple_of(self.shared_unit());
+        let fixed = self.kernel.static_shared + limits.shared_reserved_per_block;
+        let shared = (dynamic_shared as u32 + fixed).next_multiple_of(self.shared_unit());
         let by_shared = limits.shared_per_multiprocessor.checked_div(shared).unwrap_or(u32::MAX);
         limits.blocks_per_multiprocessor.min(by_threads).min(by_shared)
     }
@@ -65,6 +66,9 @@ impl Occupancy<'_> {
 
     /// The largest block size, up to `limit` if that is not 0, among those with the best occupancy.
     pub fn best_block(&self, limit: u32, mut dynamic_shared: impl FnMut(u32) -> u64) -> BlockSuggestion {
+        if let Some(block) = self.kernel.required_block.map(|block| block.volume() as u32) {
+            return BlockSuggestion { block, min_grid: self.resident_blocks(block, dynamic_shared(block)) };
+        }
         let largest = if limit == 0 { self.max_threads() } else { limit.min(self.max_threads()) };
         let mut best = BlockSuggestion::default();
         for warps in (1..=largest.div_ceil(Limits::WARP)).rev() {
@@ -77,29 +81,24 @@ impl Occupancy<'_> {
         best
     }
 
-    /// The most dynamic shared memory with which `blocks` blocks still fit on a multiprocessor,
-    /// or `None` if they don't fit even with none.
+    /// The dynamic shared memory that each of `blocks` blocks on a multiprocessor can have, or `None` if they don't
+    /// fit even with none. Like NVIDIA's driver, this leaves the driver's reserved bytes out of account.
     pub fn available_dynamic_shared(&self, blocks: u32, threads: u32) -> Option<u32> {
         if blocks == 0 || self.blocks_per_multiprocessor(threads, 0) < blocks {
             return None;
         }
         let share = self.limits.shared_per_multiprocessor / blocks / self.shared_unit() * self.shared_unit();
         let limit = self.settings.dynamic_shared_limit(self.kernel, self.limits);
-        Some(share.saturating_sub(self.fixed_shared()).min(limit))
+        Some(share.saturating_sub(self.kernel.static_shared).min(limit))
     }
 
-    /// The most blocks in one of this kernel's clusters.
+    /// The most blocks that the device allows in a cluster, whatever the kernel's own bounds.
     pub fn max_cluster_blocks(&self) -> u32 {
-        let device = match (self.limits.cluster_launch, self.settings.non_portable_cluster) {
+        match (self.limits.cluster_launch, self.settings.non_portable_cluster) {
             (0, _) => 1,
             (_, false) => Limits::PORTABLE_CLUSTER,
             (_, true) => Limits::NON_PORTABLE_CLUSTER,
-        };
-        device.min(self.kernel.max_cluster_blocks.unwrap_or(u32::MAX))
-    }
-
-    fn fixed_shared(&self) -> u32 {
-        self.kernel.static_shared + self.limits.shared_reserved_per_block
+        }
     }
 
     fn shared_unit(&self) -> u32 {

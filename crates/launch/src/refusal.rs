@@ -68,7 +68,7 @@ pub enum Reason {
     NotResident { blocks: u64, threads: u32, limit: u32, multiprocessors: u32 },
     /// The device has no clusters.
     ClustersUnsupported { cluster: Dim3, major: u32, minor: u32 },
-    /// The kernel is `.explicitcluster` and the launch gives no size.
+    /// The launch gives no cluster size where one is needed.
     ClusterMissing,
     /// Some of the cluster's dimensions are zero.
     ClusterEmpty { cluster: Dim3 },
@@ -259,9 +259,9 @@ impl fmt::Display for Reason {
             Self::ClustersUnsupported { cluster, major, minor } => {
                 write!(f, "{}, and compute capability {major}.{minor} has no clusters", blocks(cluster))
             }
-            Self::ClusterMissing => {
-                f.write_str("the kernel needs a cluster size (.explicitcluster), and the launch gives none")
-            }
+            Self::ClusterMissing => f.write_str(
+                "the launch gives no cluster size, and .explicitcluster or a preferred size needs one",
+            ),
             Self::ClusterEmpty { cluster } => write!(f, "cluster {cluster} has no blocks"),
             Self::ClusterNotRequired { cluster, required } => {
                 write!(f, "the cluster is {cluster}, and the kernel requires {required}")

@@ -19,7 +19,7 @@ impl LaunchConfig {
     fn broken_rule(&self, on: &Occupancy) -> Result<(), Reason> {
         dimensions(Shape::Grid, self.grid, on.limits.max_grid)?;
         dimensions(Shape::Block, self.block, on.limits.max_block)?;
-        block(self.block, on)?;
+        block(self.block(on.kernel), on)?;
         shared_memory(self.dynamic_shared, on)?;
         self.clusters(on)?;
         self.residency(on)
@@ -27,7 +27,8 @@ impl LaunchConfig {
 
     fn clusters(&self, on: &Occupancy) -> Result<(), Reason> {
         let Some(cluster) = self.cluster(on.kernel, on.settings) else {
-            return if on.kernel.explicit_cluster { Err(Reason::ClusterMissing) } else { Ok(()) };
+            let needed = on.kernel.explicit_cluster || self.attributes.preferred_cluster.is_some();
+            return if needed { Err(Reason::ClusterMissing) } else { Ok(()) };
         };
         if let Some(required) = on.settings.cluster(on.kernel).filter(|required| *required != cluster) {
             return Err(Reason::ClusterNotRequired { cluster, required });
@@ -35,7 +36,7 @@ impl LaunchConfig {
         if cluster.volume() == 0 {
             return Err(Reason::ClusterEmpty { cluster });
         }
-        let limit = on.max_cluster_blocks();
+        let limit = on.max_cluster_blocks().min(on.kernel.max_cluster_blocks.unwrap_or(u32::MAX));
         if cluster.volume() > limit.into() {
             return Err(match on.kernel.max_cluster_blocks {
                 _ if on.limits.cluster_launch == 0 => {
@@ -58,7 +59,7 @@ impl LaunchConfig {
         if !self.attributes.cooperative {
             return Ok(());
         }
-        let (blocks, threads) = (self.grid.volume(), self.block.volume() as u32);
+        let (blocks, threads) = (self.grid.volume(), self.block(on.kernel).volume() as u32);
         let limit = on.resident_blocks(threads, self.dynamic_shared.into());
         if blocks > limit.into() {
             let multiprocessors = on.limits.multiprocessors;
