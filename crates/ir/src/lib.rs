@@ -8,19 +8,24 @@ mod builder;
 pub mod builtins;
 mod evaluate;
 mod finish;
+mod globals;
 mod helper;
 mod kernel;
 mod liveness;
+mod lower;
 mod op;
 mod order;
 mod printf;
+mod pure;
 mod space;
 mod verify;
 
 pub use builder::Builder;
+pub use globals::{Global, Globals};
 pub use helper::{Helper, HelperBody, Lanes, Stop, Thread, WARP};
 pub use kernel::{Block, BlockId, Inst, Kernel, Terminator, Ty, Var};
 pub use liveness::Liveness;
+pub use lower::{LowerError, lower, lower_with_stack};
 pub use op::{
     Access, AtomicOp, Axis, Barrier, BinOp, Collective, Convert, FloatCmp, IntCmp, Op, Order, Rounding,
     Scope, Special, UnOp,

@@ -1,0 +1,116 @@
+//! Floating-point arithmetic with exact results.
+
+use anywarp_ptx::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
+
+use super::format::{Edges, scalar};
+use super::integer::each_half;
+use super::rounding::{Nearest, double, take_rounding};
+use super::step::Step;
+use super::value::Value;
+use super::{Lowered, approx, unknown_form};
+use crate::{BinOp, FloatCmp, Rounding, Ty, UnOp};
+
+pub(super) const FLOATS: [Type; 6] = [F32, F64, F16, F16x2, Bf16, Bf16x2];
+
+fn rounded_fma<'a>([a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
+    match rounding {
+        Rounding::Nearest => a.fma(b, c),
+        // A sum of exactly zero is negative only when rounding down, which is rounding up in a mirror.
+        Rounding::Down => rounded_fma([a.fneg(), b, c.fneg()], Rounding::Up).fneg(),
+        _ => Nearest::fma(a, b, c).round(rounding),
+    }
+}
+
+/// `fma.rm.f32` as `expf` uses it. With `a` in [0, 1] and constants 1 <= b <= c/2, the result is positive and
+/// within a factor of two of `c`, so their difference is exact.
+fn fma_down_in_range<'a>(step: &Step<'a>, [a, b, c]: [Value<'a>; 3]) -> Option<Value<'a>> {
+    let (factor, addend) = (f32::from_bits(b.known()? as u32), f32::from_bits(c.known()? as u32));
+    let applies = (1.0..=addend / 2.0).contains(&factor) && addend < f32::MAX / 2.0;
+    (applies && step.frame.facts.is_saturated(step.operands().get(1)?)).then(|| {
+        let nearest = a.fma(b, c);
+        nearest.unless(a.fma(b, c.fsub(nearest)).flt(0.0), nearest - 1)
+    })
+}
+
+/// An f32 or f64 operation, where `values` has as many meaningful entries as the opcode has sources.
+fn operate<'a>(opcode: &str, [a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
+    match (opcode, rounding) {
+        ("add", Rounding::Nearest) => a.fadd(b),
+        ("sub", Rounding::Nearest) => a.fsub(b),
+        ("mul", Rounding::Nearest) => a.fmul(b),
+        ("div", Rounding::Nearest) => a.fdiv(b),
+        ("sqrt", Rounding::Nearest) => a.unary(UnOp::FSqrt),
+        ("add", _) => rounded_fma([a, a.like(1.0), b], rounding),
+        ("sub", _) => rounded_fma([a, a.like(1.0), b.fneg()], rounding),
+        ("mul", _) if a.ty == Ty::B32 => Nearest::single(double(a).fmul(double(b))).round(rounding),
+        ("mul", _) => Nearest::fma(a, b, a.like(-0.0)).round(rounding),
+        ("div", _) => Nearest::quotient(a, b).round(rounding),
+        ("rcp", _) => operate("div", [a.like(1.0), a, c], rounding),
+        ("sqrt", _) => Nearest::root(a).round(rounding),
+        _ => rounded_fma([a, b, c], rounding),
+    }
+}
+
+pub(super) fn arithmetic(step: &Step<'_>) -> Lowered {
+    let (opcode, ty) = (step.opcode(), step.ty(&FLOATS)?);
+    if step.instruction.form.has("approx") || step.instruction.form.has("full") {
+        return approx::function(step);
+    }
+    let fused = matches!(opcode, "fma" | "mad");
+    let rounding = take_rounding(step).unwrap_or(Rounding::Nearest);
+    let edges = Edges::take(step, ty).clamped(step);
+    let is_half = !matches!(ty, F32 | F64);
+    if is_half && (rounding != Rounding::Nearest || matches!(opcode, "div" | "rcp" | "sqrt")) {
+        return unknown_form();
+    }
+    let last = step.operands().len() - 1;
+    let sources = [step.source(1, ty)?, step.source(last.min(2), ty)?, step.source(last, ty)?];
+    step.result(each_half(ty, sources, |sources| {
+        let [a, b, c] = sources.map(|bits| edges.input(bits));
+        let result = match edges.ty {
+            // Only a fused operation can tell rounding to f32 first from rounding once.
+            F16 if fused => Nearest::sum(a.fmul(b), c, a.fma(b, c), a.fma(b, c)).odd(),
+            Bf16 if fused => Nearest::fma(a, b, c).odd(),
+            F32 if fused && rounding == Rounding::Down => {
+                fma_down_in_range(step, [a, b, c]).unwrap_or_else(|| operate(opcode, [a, b, c], rounding))
+            }
+            _ => operate(opcode, [a, b, c], rounding),
+        };
+        edges.output(result, Rounding::Nearest)
+    }))
+}
+
+pub(super) fn sign(step: &Step<'_>) -> Lowered {
+    let ty = step.ty(&FLOATS)?;
+    let (a, edges) = (step.source(1, ty)?, Edges::take(step, ty));
+    let signs = if ty == scalar(ty) { a.sign_bit() } else { 0x8000_8000 };
+    let a = if edges.flush { each_half(ty, [a], |[half]| edges.flushed(half)) } else { a };
+    step.result(match (step.opcode(), ty) {
+        ("abs", F32 | F64) => a.fabs(),
+        ("neg", F32 | F64) => a.fneg(),
+        ("abs", _) => a & !signs,
+        ("neg", _) => a ^ signs,
+        _ => a & signs | step.source(2, ty)? & !signs,
+    })
+}
+
+pub(super) fn extreme(step: &Step<'_>) -> Lowered {
+    let ty = step.ty(&FLOATS)?;
+    if step.operands().len() != 3 {
+        return unknown_form();
+    }
+    let op = if step.opcode() == "min" { BinOp::FMin } else { BinOp::FMax };
+    let (edges, keeps_nan) = (Edges::take(step, ty), step.take("NaN"));
+    let by_magnitude = step.take("xorsign") && step.require(&["abs"]).map(|_| true)?;
+    step.result(each_half(ty, step.sources::<2>(ty)?, |sources| {
+        let [a, b] = sources.map(|bits| edges.input(bits));
+        let mut chosen = match by_magnitude {
+            true => a.fabs().binary(op, b.fabs()) | (a ^ b) & a.sign_bit(),
+            false => a.binary(op, b),
+        };
+        if keeps_nan {
+            chosen = a.float_cmp(FloatCmp::Ordered, b).select(chosen, f64::NAN);
+        }
+        Edges { flush: false, ..edges }.output(chosen, Rounding::Nearest)
+    }))
+}

@@ -1,0 +1,167 @@
+//! Lowers one kernel of a PTX module to the core IR.
+//!
+//! [`plan`] decides how each reachable function is called and where its memory is, [`call`] lays down the bodies,
+//! and each instruction goes through [`instruction`] to the file for its family. A family takes the modifiers that
+//! it understands from the [`Step`], and whatever is left refuses the kernel.
+
+mod approx;
+mod atomic;
+mod bits;
+mod builtin;
+mod call;
+mod code;
+mod compare;
+mod convert;
+mod facts;
+mod float;
+mod format;
+mod frame;
+mod integer;
+mod memory;
+mod plan;
+mod rounding;
+mod special;
+mod step;
+mod sync;
+mod value;
+mod video;
+
+use anywarp_ptx::Module;
+
+use crate::{Globals, Kernel, Malformed};
+use step::Step;
+
+/// CUDA's default for `cudaLimitStackSize`.
+const DEFAULT_STACK_LIMIT: u32 = 1024;
+
+/// Why a kernel cannot run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LowerError {
+    /// The module has no kernel of this name.
+    #[error("the module has no kernel `{0}`")]
+    NoSuchKernel(String),
+    /// The kernel reaches PTX that the CPU device does not run.
+    #[error("PTX line {line}{}: cannot run `{what}` on the CPU: {why}", .source_line.as_ref().map_or(String::new(), |at| format!(" ({at})")))]
+    Unsupported {
+        /// The instruction, directive or function.
+        what: String,
+        /// What about it is not supported.
+        why: String,
+        /// Its line in the PTX.
+        line: u32,
+        /// Its `file:line` in the source, if the PTX says.
+        source_line: Option<String>,
+    },
+    /// The lowering is at fault.
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+}
+
+impl LowerError {
+    fn at(line: u32, what: &str, why: impl Into<String>) -> Self {
+        Self::Unsupported { what: what.into(), why: why.into(), line, source_line: None }
+    }
+}
+
+/// What is not supported about the instruction at hand.
+struct Refusal(String);
+
+type Lowered<T = ()> = Result<T, Refusal>;
+
+fn refuse<T>(why: impl Into<String>) -> Lowered<T> {
+    Err(Refusal(why.into()))
+}
+
+/// For types, modifiers or operands that do not go together.
+fn unknown_form<T>() -> Lowered<T> {
+    refuse("anywarp knows no such form of this instruction")
+}
+
+/// Lowers the kernel with this symbol name, and everything that it calls.
+pub fn lower(module: &Module, globals: &Globals, kernel: &str) -> Result<Kernel, LowerError> {
+    lower_with_stack(module, globals, kernel, DEFAULT_STACK_LIMIT)
+}
+
+/// Like [`lower`], with room for the recursion and `alloca` that fit a GPU's stack of `stack_limit` bytes.
+pub fn lower_with_stack(
+    module: &Module,
+    globals: &Globals,
+    kernel: &str,
+    stack_limit: u32,
+) -> Result<Kernel, LowerError> {
+    let index = module.kernel_index(kernel).ok_or_else(|| LowerError::NoSuchKernel(kernel.into()))?;
+    let plan = plan::Plan::new(module, index, stack_limit)?;
+    let param_size = module.kernel(kernel).map_or(0, |info| info.signature.size());
+    let code = code::Code::new(kernel, param_size);
+    call::Context::new(module, globals, &plan, &code).lower_kernel()?;
+    Ok(code.finish(plan.shared_size, plan.local_size)?)
+}
+
+type Family = for<'a> fn(&Step<'a>) -> Lowered;
+
+/// The family of an instruction that only computes values, so that a guard can be a choice of results.
+fn computation(step: &Step<'_>) -> Option<Family> {
+    let float = step.types().first().is_some_and(|ty| ty.is_float());
+    Some(match step.opcode() {
+        "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rcp" | "sqrt" if float => float::arithmetic,
+        "abs" | "neg" | "copysign" if float => float::sign,
+        "min" | "max" if float => float::extreme,
+        "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => approx::function,
+        "add" | "sub" | "addc" | "subc" => integer::add,
+        "mul" | "mad" | "madc" | "mul24" | "mad24" => integer::multiply,
+        "div" | "rem" | "min" | "max" | "abs" | "neg" | "sad" => integer::simple,
+        "dp4a" | "dp2a" => integer::dot,
+        "and" | "or" | "xor" | "not" | "cnot" => bits::logic,
+        "lop3" => bits::lop3,
+        "shl" | "shr" | "shf" => bits::shift,
+        "popc" | "clz" | "brev" | "bfind" | "fns" => bits::count,
+        "bfe" | "bfi" | "bmsk" | "szext" => bits::field,
+        "prmt" => bits::permute,
+        "setp" | "set" => compare::set,
+        "selp" | "slct" => compare::select,
+        "testp" => compare::classify,
+        "cvt" => convert::convert,
+        "mov" => memory::mov,
+        "cvta" | "isspacep" | "mapa" | "getctarank" => memory::address,
+        "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => video::scalar,
+        "vmad" => video::multiply_add,
+        simd if simd.starts_with('v') && simd.ends_with(['2', '4']) => video::simd,
+        _ => return None,
+    })
+}
+
+/// The family of an instruction that has an effect.
+fn effect(step: &Step<'_>) -> Lowered<Family> {
+    Ok(match step.opcode() {
+        "ld" | "ldu" => memory::load,
+        "st" => memory::store,
+        "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" => memory::hint,
+        "atom" | "red" => atomic::atomic,
+        "bar" | "barrier" => sync::barrier,
+        "membar" | "fence" => sync::fence,
+        "shfl" => sync::shuffle,
+        "vote" | "match" | "redux" | "elect" | "activemask" => sync::collective,
+        "nanosleep" | "griddepcontrol" | "pmevent" | "setmaxnreg" => sync::schedule,
+        "call" => call::call,
+        "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => call::jump,
+        "alloca" | "stacksave" | "stackrestore" => call::stack,
+        "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => {
+            return refuse("textures and surfaces are not supported");
+        }
+        _ => return refuse("this instruction is not supported"),
+    })
+}
+
+fn instruction(step: &Step<'_>) -> Lowered {
+    let guard = step.guard();
+    if let Some(family) = computation(step) {
+        family(step)?;
+        return step.commit(guard);
+    }
+    let family = effect(step)?;
+    let run = || family(step).and_then(|()| step.commit(None));
+    match guard {
+        Some(guard) if step.opcode() != "bra" => step.code.when(guard, run),
+        _ => run(),
+    }
+}
