@@ -137,7 +137,6 @@ impl Api {
         let (driver, device) = (self.driver()?, self.device()?);
         call!(driver, cuDevicePrimaryCtxReset_v2(device))?;
         EVER_RESET.store(true, Ordering::Release);
-        crate::fault::forget();
         let was_retained = PRIMARY.lock().get_mut(&device).is_some_and(|p| std::mem::take(&mut p.retained));
         if was_retained { call!(driver, cuDevicePrimaryCtxRelease_v2(device)) } else { Ok(()) }
     }

@@ -134,8 +134,11 @@ impl Api {
         }
     }
 
-    /// The address of `size` bytes at `offset` in a variable.
+    /// The address of `size` bytes at `offset` in a variable. Nothing is checked for a copy of no bytes.
     fn part_of(&self, symbol: *const c_void, offset: usize, size: usize) -> Result<*mut c_void> {
+        if size == 0 {
+            return Ok(null_mut());
+        }
         let (start, length) = self.variable(symbol)?;
         require(offset.checked_add(size).is_some_and(|end| end <= length), cudaErrorInvalidValue)?;
         Ok((start as usize + offset) as *mut c_void)

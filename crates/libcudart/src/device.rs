@@ -53,18 +53,13 @@ impl Api {
     }
 
     pub fn cudaDeviceEnablePeerAccess(&self, peer: c_int, flags: c_uint) -> Result {
-        let peer = self.peer(peer)?;
+        let peer = self.primary(peer)?;
         call!(self.context()?, cuCtxEnablePeerAccess(peer, flags))
     }
 
     pub fn cudaDeviceDisablePeerAccess(&self, peer: c_int) -> Result {
-        let peer = self.peer(peer)?;
+        let peer = self.primary(peer)?;
         call!(self.context()?, cuCtxDisablePeerAccess(peer))
-    }
-
-    fn peer(&self, device: c_int) -> Result<CUcontext> {
-        require(device != self.device()?, cudaErrorInvalidDevice)?;
-        self.primary(device)
     }
 
     /// Zero where there is no driver.

@@ -131,41 +131,36 @@ impl Launch {
     }
 }
 
-/// Explains a launch that the driver refused with `error`, and gives the error that the runtime returns.
+/// Explains a launch or a kernel node that the driver refused with `error`, if the driver has not.
 #[cold]
-pub fn refused(api: &Api, kernel: CUkernel, launch: &Launch, error: Error) -> Error {
-    let silent = driver_is_silent();
-    // Version 12 has a code of its own for some of what the driver calls an invalid value.
-    let recode = api.major == 12 && error.0 == cudaErrorInvalidValue;
-    if !(silent || recode) || crate::fault::is_fault(error.0) {
-        return api.not_a_kernel(error);
+pub fn refused(driver: &Table, kernel: CUkernel, launch: &Launch, error: Error) {
+    if !driver_is_silent() || crate::fault::is_fault(error.0) {
+        return;
     }
-    let described = match api.driver().and_then(|driver| describe_kernel(driver, kernel)) {
-        Ok(described) => described,
-        Err(Error(cudaErrorInvalidResourceHandle)) if silent => {
+    match describe_kernel(driver, kernel).map(|described| (launch.broken_rule(&described), described.kernel))
+    {
+        Ok((Some(reason), kernel)) => say(reason.refuse(&kernel)),
+        Ok((None, kernel)) => {
+            say(format_args!(
+                "cannot launch `{}`: {}",
+                kernel.display_name(),
+                anywarp_driver::Error::Code(error.0)
+            ));
+        }
+        Err(Error(cudaErrorInvalidResourceHandle)) => {
             say(format_args!(
                 "cannot launch {kernel:p}: it is neither a `__global__` function nor a `cudaKernel_t`"
             ));
-            return api.not_a_kernel(error);
         }
-        Err(other) => {
-            load_failed(&other);
-            return error;
-        }
-    };
-    let reason = launch.broken_rule(&described);
-    let bad_shape =
-        matches!(reason, Some(Reason::Empty { .. } | Reason::Dimension { .. } | Reason::Threads { .. }));
-    if silent {
-        match reason {
-            Some(reason) => say(reason.refuse(&described.kernel)),
-            None => {
-                let answer = anywarp_driver::Error::Code(error.0);
-                say(format_args!("cannot launch `{}`: {answer}", described.kernel.display_name()));
-            }
-        }
+        Err(other) => load_failed(&other),
     }
-    if recode && bad_shape { Error(cudaErrorInvalidConfiguration) } else { error }
+}
+
+/// Whether the grid or the block is one that the device allows no kernel.
+#[cold]
+pub fn has_bad_shape(driver: &Table, kernel: CUkernel, launch: &Launch) -> bool {
+    let reason = describe_kernel(driver, kernel).ok().and_then(|described| launch.broken_rule(&described));
+    matches!(reason, Some(Reason::Empty { .. } | Reason::Dimension { .. } | Reason::Threads { .. }))
 }
 
 /// A GPU accepts a packed buffer that is too short.

@@ -58,12 +58,6 @@ pub fn remember(driver: &Table, kernel: CUkernel, launch: &Launch) {
     }
 }
 
-/// A reset clears the device's error.
-pub fn forget() {
-    LATEST.lock().clear();
-    REPORTED.store(false, Ordering::Relaxed);
-}
-
 /// Reports `code` if it is the first sign of a failed kernel.
 pub fn notice(code: cudaError_t) {
     if !is_fault(code) || !driver_is_silent() || REPORTED.swap(true, Ordering::Relaxed) {
@@ -95,9 +89,8 @@ fn host_argument(kernel: &KernelInfo, arguments: &[u8], host: &[Range<u64>]) -> 
         let value = u64::from_le_bytes(arguments[param.offset as usize..][..param.size as usize].try_into().ok()?);
         host.iter().any(|range| range.contains(&value)).then(|| {
             format!(
-                "\n  note: parameter {} of `{}` was {value:#x}, which is host memory; unless it is registered, \
+                "\n  note: parameter {index} of `{}` was {value:#x}, which is host memory; unless it is registered, \
                  a kernel needs memory from `cudaMalloc` or `cudaMallocManaged`",
-                index + 1,
                 kernel.display_name()
             )
         })
@@ -134,6 +127,6 @@ mod tests {
             KernelInfo { name: "k".into(), signature: Signature { params }, ..KernelInfo::default() };
         let arguments = [0x1000u64, 0x2000, 0x3008].map(u64::to_le_bytes).concat();
         let note = host_argument(&kernel, &arguments, &host).unwrap();
-        assert!(note.contains("parameter 3 of `k` was 0x3008"), "{note}");
+        assert!(note.contains("parameter 2 of `k` was 0x3008"), "{note}");
     }
 }

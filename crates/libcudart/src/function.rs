@@ -20,13 +20,8 @@ impl Api {
     /// That kernel in the current context.
     pub fn function(&self, function: *const c_void) -> Result<(&'static Table, CUfunction)> {
         let (driver, kernel, mut found) = (self.context()?, self.kernel(function)?, null_mut());
-        call!(driver, cuKernelGetFunction(&mut found, kernel)).map_err(|error| self.not_a_kernel(error))?;
+        call!(driver, cuKernelGetFunction(&mut found, kernel))?;
         Ok((driver, found))
-    }
-
-    /// The error for a pointer that the driver knows as no kernel.
-    pub fn not_a_kernel(&self, error: Error) -> Error {
-        error
     }
 
     /// The handle is only ever passed to `__cudaLaunchKernel`. The stub serves, and loading waits for the launch.
@@ -39,6 +34,7 @@ impl Api {
     }
 
     pub fn cudaGetFuncBySymbol(&self, out: Out<cudaFunction_t>, stub: *const c_void) -> Result {
+        self.registered_kernel(stub)?.ok_or(Error(cudaErrorInvalidDeviceFunction))?;
         out.write(self.function(stub)?.1)
     }
 

@@ -25,6 +25,17 @@ impl Launch {
         Self { grid, block, shared: shared.try_into().unwrap_or(c_uint::MAX), stream, ..Self::default() }
     }
 
+    /// Says whatever there is to say about the driver's answer, and passes it on.
+    #[inline]
+    pub fn review(&self, driver: &Table, kernel: CUkernel, answer: Result) -> Result {
+        match answer {
+            Ok(()) if self.extra.is_null() => {}
+            Ok(()) => explain::warn_of_short_arguments(driver, kernel, self),
+            Err(error) => explain::refused(driver, kernel, self, error),
+        }
+        answer
+    }
+
     pub fn config(&self) -> CUlaunchConfig {
         CUlaunchConfig {
             gridDimX: self.grid.x,
@@ -68,19 +79,19 @@ impl Api {
         if answer.is_ok() && driver_is_silent() {
             fault::remember(driver, kernel.cast(), launch);
         }
-        self.review(kernel.cast(), launch, answer)
+        self.conclude(driver, kernel.cast(), launch, answer)
     }
 
-    /// Explains the driver's answer to a launch if the driver has not, and gives this version's code for it.
+    /// Explains the driver's answer to a launch, and gives this version's code for it.
     #[inline]
-    pub fn review(&self, kernel: CUkernel, launch: &Launch, answer: Result) -> Result {
-        match answer {
-            Ok(()) if launch.extra.is_null() => Ok(()),
-            Ok(()) => {
-                explain::warn_of_short_arguments(self.driver()?, kernel, launch);
-                Ok(())
+    fn conclude(&self, driver: &Table, kernel: CUkernel, launch: &Launch, answer: Result) -> Result {
+        match launch.review(driver, kernel, answer) {
+            Err(Error(cudaErrorInvalidValue))
+                if self.major == 12 && explain::has_bad_shape(driver, kernel, launch) =>
+            {
+                Err(Error(cudaErrorInvalidConfiguration))
             }
-            Err(error) => Err(explain::refused(self, kernel, launch, error)),
+            answer => answer,
         }
     }
 
@@ -166,7 +177,7 @@ impl Api {
         let answer =
             call!(driver, cuLaunchCooperativeKernelMultiDevice(translated.as_mut_ptr(), count, flags));
         // The launches must all have one shape, so the first speaks for them.
-        self.review(self.kernel(list[0].func)?, &launch(&list[0]), answer)
+        self.conclude(driver, self.kernel(list[0].func)?, &launch(&list[0]), answer)
     }
 
     fn function_for_stream(&self, function: *const c_void, stream: cudaStream_t) -> Result<CUfunction> {

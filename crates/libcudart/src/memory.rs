@@ -3,13 +3,15 @@
 use crate::pointer::address;
 use crate::prelude::*;
 
-/// Runs an allocation, unless it is of nothing: the driver refuses that, and the runtime gives null.
+/// Runs an allocation, unless it is of nothing: the driver refuses that, and the runtime gives null,
+/// as it does on failure.
 fn allocate(
     out: Out<*mut c_void>,
     empty: bool,
     driver_call: impl FnOnce(*mut *mut c_void) -> Result,
 ) -> Result {
-    if empty { out.write(null_mut()) } else { driver_call(out.required()?) }
+    out.write(null_mut())?;
+    if empty { Ok(()) } else { driver_call(out.required()?) }
 }
 
 impl Api {

@@ -5,9 +5,6 @@ use std::process::Command;
 
 use crate::Result;
 
-/// Headers of other SDKs that CUDA's include. `graphics.h` declares what they would.
-const FOREIGN: [&str; 4] = ["GL/gl.h", "EGL/egl.h", "EGL/eglext.h", "vdpau/vdpau.h"];
-
 pub struct Source {
     pub tokens: Vec<String>,
     /// Macros without parameters, each with the tokens of its body.
@@ -15,15 +12,9 @@ pub struct Source {
 }
 
 pub fn preprocess(header: &str, includes: &[PathBuf], defines: &[&str]) -> Result<Source> {
-    let empty = tempfile::tempdir()?;
-    for name in FOREIGN {
-        let path = empty.path().join(name);
-        std::fs::create_dir_all(path.parent().ok_or("a foreign header has no folder")?)?;
-        std::fs::write(path, "")?;
-    }
     let ours = Path::new(env!("CARGO_MANIFEST_DIR")).join("c");
     let mut command = Command::new("cc");
-    command.args(["-E", "-dD", "-x", "c", "-std=c11", "-I"]).arg(empty.path());
+    command.args(["-E", "-dD", "-x", "c", "-std=c11", "-I"]).arg(ours.join("foreign"));
     for include in includes {
         command.arg("-I").arg(include);
     }

@@ -35,8 +35,7 @@ impl Api {
         };
         let launch =
             Launch { grid, block, shared: sharedMemBytes, params: kernelParams, extra, ..Launch::default() };
-        let answer = driver_call(driver, &node);
-        self.review(self.kernel(func)?, &launch, answer)
+        launch.review(driver, self.kernel(func)?, driver_call(driver, &node))
     }
 
     pub fn cudaGraphAddKernelNode(

@@ -1,0 +1,41 @@
+//! The harness of the end-to-end tests: it compiles the CUDA programs in `programs/` with real compilers,
+//! and runs them under the built `anywarp run`. It uses `xtask`, and nothing of anywarp but the executable.
+//!
+//! `answers/` holds what an H100 printed for some of them.
+
+mod build;
+mod run;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub use build::{Nvcc, Runtime, cached};
+pub use run::{Outcome, Run, lib_dir};
+pub use xtask::Tool;
+
+/// The values of `anywarp run --engine`.
+pub const ENGINES: [&str; 2] = ["interp", "jit"];
+
+/// The path of a file of this crate, such as `programs/kernels.cu`.
+pub fn file(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+/// Whether `tool` is installed, or now has been. If not, the test should return: that has been said loudly.
+///
+/// # Panics
+/// In CI, where a missing tool is a failure.
+pub fn have(tool: Tool) -> bool {
+    let installed =
+        if tool.is_available() { tool.install() } else { Err(std::io::ErrorKind::NotFound.into()) };
+    let Err(error) = installed else { return true };
+    let problem = format!("{} cannot be installed here: {error}", tool.name());
+    assert!(std::env::var_os("CI").is_none_or(|value| value != "true"), "{problem}");
+    // The test harness would hide what `eprintln!` writes.
+    let _ = writeln!(
+        std::io::stderr(),
+        "SKIPPED {}: {problem}",
+        std::thread::current().name().unwrap_or("a test")
+    );
+    false
+}

@@ -1,0 +1,1 @@
+/* CUDA includes this header of another SDK. graphics.h declares what it needs from it. */
