@@ -9,6 +9,7 @@ use anywarp_driver::Driver;
 use parking_lot::Mutex;
 
 use crate::error::refuse;
+use crate::fault::is_fault;
 use crate::prelude::*;
 
 /// The library and the symbol through which a call came.
@@ -127,7 +128,10 @@ impl Api {
         let primary = all.entry(ordinal).or_insert(Primary { context: 0, retained: false });
         if !primary.retained {
             let mut context = null_mut();
-            call!(self.driver()?, cuDevicePrimaryCtxRetain(&mut context, device))?;
+            // A GPU keeps a kernel's fault through a reset, and is then of no more use to the process.
+            call!(self.driver()?, cuDevicePrimaryCtxRetain(&mut context, device)).map_err(|error| {
+                if is_fault(error.0) { Error(cudaErrorDevicesUnavailable) } else { error }
+            })?;
             *primary = Primary { context: context as usize, retained: true };
         }
         Ok(primary.context as CUcontext)

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use anywarp_launch::{
-    ArgumentSource, Arguments, AttributeId, Dim3, Extra, KernelInfo, KernelSettings, LaunchConfig, Limits,
+    ArgumentSource, Arguments, AttributeId, Dim3, KernelInfo, KernelSettings, LaunchConfig, Limits,
     Occupancy, Param, ParamKind, Reason, ShortArguments, Signature,
 };
 use parking_lot::Mutex;
@@ -102,24 +102,24 @@ impl Launch {
         Ok(config)
     }
 
-    fn packed(&self) -> std::result::Result<Extra, Reason> {
-        // SAFETY: `parse` reads only the caller's list, and the size that it points to.
-        Extra::parse(self.extra as usize, |address| unsafe { (address as *const usize).read_unaligned() })
+    fn source(&self, signature: &Signature) -> std::result::Result<ArgumentSource, Reason> {
+        // SAFETY: `choose` reads only the caller's list, and the size that it points to.
+        let word = |address| unsafe { (address as *const usize).read_unaligned() };
+        ArgumentSource::choose(signature, !self.params.is_null(), self.extra as usize, word)
     }
 
     /// A copy of the launch's arguments.
     pub fn arguments(&self, signature: &Signature) -> std::result::Result<Arguments, Reason> {
         // SAFETY: the caller's arguments are as large as the kernel's parameters, or as `extra` says.
         let bytes = |start: *const u8, size| unsafe { std::slice::from_raw_parts(start, size) };
-        match ArgumentSource::choose(signature, !self.params.is_null(), !self.extra.is_null())? {
+        match self.source(signature)? {
             ArgumentSource::Pointers => Arguments::gather(signature, |index, size| {
                 // SAFETY: `kernelParams` has an entry for each parameter.
                 let argument = unsafe { self.params.add(index).read_unaligned() };
                 (!argument.is_null()).then(|| bytes(argument.cast(), size))
             }),
-            ArgumentSource::Extra => {
-                let Extra { buffer, size } = self.packed()?;
-                Arguments::from_buffer(signature, size, || bytes(buffer as *const u8, size))
+            ArgumentSource::Buffer { address, size } => {
+                Arguments::from_buffer(signature, size, || bytes(address as *const u8, size))
             }
         }
     }
@@ -166,8 +166,9 @@ pub fn has_bad_shape(driver: &Table, kernel: CUkernel, launch: &Launch) -> bool 
 /// A GPU accepts a packed buffer that is too short.
 pub fn warn_of_short_arguments(driver: &Table, kernel: CUkernel, launch: &Launch) {
     if driver_is_silent()
-        && let (Some(kernel), Ok(extra)) = (crate::fault::known_kernel(driver, kernel), launch.packed())
-        && let Some(warning) = ShortArguments::detect(&kernel, extra.size)
+        && let Some(kernel) = crate::fault::known_kernel(driver, kernel)
+        && let Ok(ArgumentSource::Buffer { size, .. }) = launch.source(&kernel.signature)
+        && let Some(warning) = ShortArguments::detect(&kernel, size)
     {
         say(warning);
     }

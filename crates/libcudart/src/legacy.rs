@@ -6,7 +6,6 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 
-use anywarp_launch::Extra;
 use smallvec::SmallVec;
 
 use crate::error::refuse;
@@ -103,9 +102,16 @@ impl Api {
     pub fn cudaLaunch(&self, function: *const c_void) -> Result {
         let Pending { grid, block, shared, stream, arguments } = pop("`cudaLaunch`")?;
         let size = arguments.len();
-        let (buffer, size_address) = (arguments.as_ptr() as usize, &raw const size as usize);
-        let mut list = [Extra::BUFFER_POINTER, buffer, Extra::BUFFER_SIZE, size_address, Extra::END];
-        let extra = if size == 0 { null_mut() } else { list.as_mut_ptr().cast() };
+        let (buffer, size_address) =
+            (arguments.as_ptr().cast_mut().cast(), (&raw const size).cast_mut().cast());
+        let mut list = [
+            CU_LAUNCH_PARAM_BUFFER_POINTER,
+            buffer,
+            CU_LAUNCH_PARAM_BUFFER_SIZE,
+            size_address,
+            CU_LAUNCH_PARAM_END,
+        ];
+        let extra = if size == 0 { null_mut() } else { list.as_mut_ptr() };
         self.launch(function, &Launch { extra, ..Launch::new(grid, block, shared, stream) })
     }
 

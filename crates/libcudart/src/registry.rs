@@ -63,6 +63,22 @@ pub fn loaded_kernels() -> Vec<(CUkernel, *mut c_void)> {
     loaded.map(|(kernel, stub)| (kernel as CUkernel, stub as *mut c_void)).collect()
 }
 
+/// Points the host at a new library's `__managed__` variables. The host then names each by that address.
+fn fill_managed(driver: &Table, binary: &Arc<Binary>, library: CUlibrary) -> Result {
+    for (name, slot) in binary.managed.lock().iter() {
+        let mut variable = 0;
+        match call!(driver, cuLibraryGetManaged(&mut variable, &mut 0, library, name.as_ptr())) {
+            // The linker dropped it, and the others must still be found.
+            Err(Error(cudaErrorSymbolNotFound)) => continue,
+            answer => answer?,
+        }
+        // SAFETY: the compiler registered this pointer for us to fill, and its binary is still registered.
+        unsafe { (*slot as *mut CUdeviceptr).write(variable) };
+        add(&VARIABLES, variable as usize, binary.clone(), name.clone());
+    }
+    Ok(())
+}
+
 impl Api {
     fn library(&self, binary: &Arc<Binary>) -> Result<CUlibrary> {
         let mut loaded = binary.library.lock();
@@ -75,17 +91,12 @@ impl Api {
             cuLibraryLoadData(&mut library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
         )
         .inspect_err(crate::explain::load_failed)?;
-        *loaded = Some(library as usize);
-        for (name, slot) in binary.managed.lock().iter() {
-            let mut variable = 0;
-            // The linker drops a variable that no kernel uses, and the others must still be found.
-            if call!(driver, cuLibraryGetManaged(&mut variable, &mut 0, library, name.as_ptr())).is_ok() {
-                // SAFETY: the compiler registered this pointer for us to fill, and its binary is still registered.
-                unsafe { (*slot as *mut CUdeviceptr).write(variable) };
-                add(&VARIABLES, variable as usize, binary.clone(), name.clone());
-            }
+        if let Err(error) = fill_managed(driver, binary, library) {
+            crate::explain::load_failed(&error);
+            return call!(driver, cuLibraryUnload(library)).and(Err(error));
         }
-        Ok(library as CUlibrary)
+        *loaded = Some(library as usize);
+        Ok(library)
     }
 
     /// The kernel whose host stub this is, or `None` if it is no stub.
