@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use anywarp_ir::{AtomicOp, CLUSTER_RANK_SHIFT, Space, Stop, Ty};
+use anywarp_ir::{AtomicOp, CLUSTER_RANK_SHIFT, Op, Space, Stop, Ty};
 
 use crate::Device;
 
@@ -169,8 +169,21 @@ impl Memory<'_> {
         Ok(())
     }
 
-    /// Performs an atomic operation, and returns the old value.
-    pub fn atomic(
+    /// Performs a load, store or atomic. `values` holds its operands before, and its results after.
+    #[inline]
+    pub fn perform(&self, op: Op, thread: u32, address: u64, ty: Ty, values: &mut [u64]) -> Result<(), Stop> {
+        match op {
+            Op::Load(access) => self.load(thread, access.space, address, ty, values),
+            Op::Store(access) => self.store(thread, access.space, address, ty, values),
+            Op::Atomic(op, access) => {
+                let operands = [values[0], values[values.len() - 1]];
+                self.atomic(thread, access.space, address, ty, op, operands).map(|old| values[0] = old)
+            }
+            _ => unreachable!("{op:?} is not an access"),
+        }
+    }
+
+    fn atomic(
         &self,
         thread: u32,
         space: Space,

@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use anywarp_exec::{Block, Fault, Header, lanes};
-use anywarp_ir::{Access, Inst, Kernel, Op, Order, Space, Special, Stop, Ty};
+use anywarp_ir::{Access, Inst, Kernel, Op, Space, Special, Stop, Ty};
 use anywarp_launch::Dim3;
 
 use crate::arithmetic;
@@ -72,15 +72,10 @@ impl Step<'_, '_> {
         })
     }
 
-    fn access(
-        &self,
-        inst: &Inst,
-        Access { space, order, .. }: Access,
-        registers: &Registers,
-    ) -> Result<(), Fault> {
+    fn access(&self, inst: &Inst, Access { order, .. }: Access, registers: &Registers) -> Result<(), Fault> {
         let (memory, operands) = (&self.block.memory, &inst.args[1..]);
         let ty = self.kernel.ty(*operands.first().unwrap_or_else(|| &inst.outs[0]));
-        let ordered = !matches!(order, Order::Weak | Order::Volatile | Order::Relaxed);
+        let ordered = order.synchronises();
         if ordered {
             fence(Ordering::Release);
         }
@@ -88,14 +83,9 @@ impl Step<'_, '_> {
         for lane in lanes(self.mask) {
             let (thread, address) = (self.first + lane as u32, registers.lane(inst.args[0], lane));
             values.iter_mut().zip(operands).for_each(|(value, &var)| *value = registers.lane(var, lane));
-            match inst.op {
-                Op::Atomic(op, _) => memory
-                    .atomic(thread, space, address, ty, op, [values[0], values[1]])
-                    .map(|old| values[0] = old),
-                Op::Store(_) => memory.store(thread, space, address, ty, &values[..operands.len()]),
-                _ => memory.load(thread, space, address, ty, &mut values[..inst.outs.len()]),
-            }
-            .map_err(|reason| self.block.fault(thread, inst.line, reason))?;
+            memory
+                .perform(inst.op, thread, address, ty, &mut values[..operands.len().max(inst.outs.len())])
+                .map_err(|reason| self.block.fault(thread, inst.line, reason))?;
             inst.outs.iter().zip(values).for_each(|(&out, value)| registers.get(out)[lane].set(value));
         }
         if ordered {

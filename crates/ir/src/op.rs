@@ -259,6 +259,13 @@ pub enum Order {
     SeqCst,
 }
 
+impl Order {
+    /// Whether it orders other accesses too.
+    pub fn synchronises(self) -> bool {
+        !matches!(self, Self::Weak | Self::Volatile | Self::Relaxed)
+    }
+}
+
 /// The threads towards which an ordering holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "each names its threads")]

@@ -3,11 +3,12 @@
 mod pool;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Once};
 
 use anywarp_exec::{Fault, Grid, Job, Program};
 use anywarp_interp::Interpreter;
 use anywarp_ir::Kernel;
+use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
 use parking_lot::Mutex;
 
@@ -61,9 +62,22 @@ impl KernelCode {
         if let Some(program) = programs.get(&(block, engine)) {
             return Ok(Arc::clone(program));
         }
-        let program: Arc<dyn Program> = match engine {
-            Engine::Jit => return Err("the JIT is not built yet".into()),
-            _ => Arc::new(Interpreter::new(Arc::clone(&self.kernel), block)),
+        static OPTIONS: LazyLock<Options> = LazyLock::new(Options::from_env);
+        let compiled = (engine != Engine::Interp).then(|| Compiled::new(&self.kernel, block, &OPTIONS));
+        let program: Arc<dyn Program> = match compiled {
+            Some(Ok(compiled)) => Arc::new(compiled),
+            Some(Err(error)) if engine == Engine::Jit => {
+                return Err(format!("the JIT cannot compile it: {error}"));
+            }
+            other => {
+                if let Some(Err(error)) = other {
+                    static SAID: Once = Once::new();
+                    SAID.call_once(|| {
+                        eprintln!("anywarp: interpreting kernels, which is much slower, because {error}")
+                    });
+                }
+                Arc::new(Interpreter::new(Arc::clone(&self.kernel), block))
+            }
         };
         programs.insert((block, engine), Arc::clone(&program));
         Ok(program)

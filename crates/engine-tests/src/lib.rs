@@ -1,0 +1,149 @@
+//! A small device for running kernels on one chosen engine. The tests themselves are in `tests/`.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anywarp_exec::{Device, Fault, Grid, Job, Program};
+use anywarp_interp::Interpreter;
+use anywarp_ir::Kernel;
+use anywarp_jit::{Compiled, Options};
+use anywarp_launch::Dim3;
+
+/// Inaccessible bytes on either side of the arena, so that an access which escapes its check crashes the test.
+const GUARD: usize = 1 << 33;
+
+/// A way to run kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// The interpreter.
+    Interp,
+    /// The JIT, as it is by default.
+    Jit,
+    /// The JIT, with this many lanes where the kernel allows it.
+    JitWidth(u32),
+    /// The JIT, for a processor with nothing beyond SSE2.
+    JitBaseline,
+}
+
+impl Engine {
+    /// Prepares a kernel, without the disk cache.
+    ///
+    /// # Panics
+    ///
+    /// If the JIT cannot compile it.
+    pub fn prepare(self, kernel: &Kernel, block: Dim3) -> Box<dyn Program> {
+        let mut options = Options { cache: None, ..Options::from_env() };
+        match self {
+            Self::Interp => return Box::new(Interpreter::new(Arc::new(kernel.clone()), block)),
+            Self::Jit => {}
+            Self::JitWidth(width) => options.width = Some(width),
+            Self::JitBaseline => options.without = vec![""],
+        }
+        Box::new(Compiled::new(kernel, block, &options).unwrap_or_else(|error| panic!("{error}")))
+    }
+}
+
+/// An arena that is handed out from the start, and the output of `printf`.
+pub struct TestDevice {
+    arena: Range<u64>,
+    next: AtomicU64,
+    /// What kernels have printed.
+    pub printed: Mutex<Vec<u8>>,
+}
+
+impl TestDevice {
+    /// A device with at least this much zeroed memory.
+    pub fn new(size: usize) -> Self {
+        let size = size.next_multiple_of(4096);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: this maps fresh memory, and opens the middle of it.
+        let start = unsafe {
+            let all = libc::mmap(std::ptr::null_mut(), size + 2 * GUARD, libc::PROT_NONE, flags, -1, 0);
+            assert_ne!(all, libc::MAP_FAILED);
+            assert_eq!(libc::mprotect(all.add(GUARD), size, libc::PROT_READ | libc::PROT_WRITE), 0);
+            all.add(GUARD) as u64
+        };
+        Self { arena: start..start + size as u64, next: start.into(), printed: Mutex::default() }
+    }
+
+    /// Copies bytes into a new allocation.
+    pub fn upload(&self, bytes: &[u8]) -> u64 {
+        let address = self.malloc(bytes.len() as u64);
+        assert_ne!(address, 0, "the test device is full");
+        // SAFETY: the allocation is new and large enough.
+        unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
+        address
+    }
+
+    /// Copies bytes out of the arena.
+    pub fn download(&self, address: u64, size: usize) -> Vec<u8> {
+        assert!(self.arena.start <= address && address + size as u64 <= self.arena.end);
+        // SAFETY: the range is mapped, and no kernel outlives `run`.
+        unsafe { std::slice::from_raw_parts(address as *const u8, size) }.to_vec()
+    }
+
+    /// An ordinary launch on this device.
+    pub fn job<'a>(&'a self, grid: Dim3, params: &'a [u8]) -> Job<'a> {
+        Job {
+            grid,
+            cluster: None,
+            dynamic_shared: 0,
+            params,
+            module_base: 0,
+            grid_workspace: 0,
+            grid_id: 1,
+            multiprocessors: 4,
+            resident_blocks: 16,
+            device: self,
+        }
+    }
+}
+
+/// Runs a launch on this many threads.
+pub fn run(program: &dyn Program, job: Job<'_>, workers: usize) -> Result<(), Fault> {
+    let grid = Grid::new(program, job, workers);
+    std::thread::scope(|scope| {
+        (1..workers).for_each(|_| _ = scope.spawn(|| grid.work()));
+        grid.work();
+    });
+    grid.finish()
+}
+
+// SAFETY: the arena stays mapped until the device is dropped, and holds only test data.
+unsafe impl Device for TestDevice {
+    fn arena(&self) -> Range<u64> {
+        self.arena.clone()
+    }
+
+    fn maps(&self, _: Range<u64>, _: bool) -> bool {
+        false
+    }
+
+    fn print(&self, text: &[u8]) {
+        self.printed.lock().unwrap().extend(text);
+    }
+
+    fn malloc(&self, size: u64) -> u64 {
+        let after = |next: u64| {
+            next.checked_add(size).filter(|&end| end <= self.arena.end).map(|end| end.next_multiple_of(256))
+        };
+        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, after).unwrap_or(0)
+    }
+
+    fn free(&self, address: u64) -> bool {
+        self.arena.contains(&address)
+    }
+
+    fn cancelled(&self) -> bool {
+        false
+    }
+}
+
+impl Drop for TestDevice {
+    fn drop(&mut self) {
+        let size = (self.arena.end - self.arena.start) as usize;
+        // SAFETY: this is the mapping that `new` made.
+        unsafe { libc::munmap((self.arena.start as usize - GUARD) as *mut _, size + 2 * GUARD) };
+    }
+}

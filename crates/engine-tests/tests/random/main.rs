@@ -1,0 +1,98 @@
+//! Seeded random kernels, which must give the same bytes on the JIT as on the interpreter.
+//!
+//! `SEEDS=1000..2000` tries other seeds, and `SHOW=1` prints each kernel.
+
+mod control;
+mod generator;
+mod memory;
+
+use std::ops::Range;
+
+use anywarp_engine_tests::{Engine, TestDevice, run};
+use anywarp_ir::{Kernel, Stop};
+use anywarp_launch::Dim3;
+use generator::{Flavour, Generator};
+use memory::{INPUT_SIZE, ROW_SIZE};
+
+const GRID: u32 = 2;
+const BLOCKS: [(u32, u32, u32); 10] = [
+    (32, 1, 1),
+    (64, 1, 1),
+    (96, 1, 1),
+    (128, 1, 1),
+    (40, 1, 1),
+    (16, 4, 1),
+    (8, 4, 2),
+    (32, 2, 1),
+    (5, 3, 3),
+    (1, 64, 1),
+];
+const ENGINES: [Engine; 8] = {
+    use Engine::{Jit, JitBaseline, JitWidth};
+    [Jit, Jit, JitWidth(1), JitWidth(8), JitWidth(16), JitWidth(32), JitWidth(4), JitBaseline]
+};
+
+fn outcome(kernel: &Kernel, block: Dim3, engine: Engine, seed: u64) -> Result<Vec<u8>, Stop> {
+    let output_size = ROW_SIZE * (GRID as usize) * block.volume() as usize;
+    let device = TestDevice::new(INPUT_SIZE + output_size + 4096);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let input: Vec<u8> = (0..INPUT_SIZE).map(|_| [random.u8(..), 0, 0xff, 0x40][random.usize(..4)]).collect();
+    let addresses = [device.upload(&input), device.upload(&vec![0; output_size])];
+    let params = [addresses[0], addresses[1], random.u64(..70)].map(u64::to_le_bytes).concat();
+    run(&*engine.prepare(kernel, block), device.job(GRID.into(), &params), 1)
+        .map_err(|fault| fault.reason)?;
+    Ok(device.download(addresses[1], output_size))
+}
+
+fn compare(flavour: Flavour, seeds: Range<u64>) {
+    let chosen = std::env::var("SEEDS").ok().map(|text| {
+        let (start, end) = text.split_once("..").expect("SEEDS is START..END");
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    let mut finished = 0;
+    for seed in chosen.unwrap_or(seeds) {
+        let mut random = fastrand::Rng::with_seed(seed * 8 + flavour as u64);
+        let (block, engine) =
+            (BLOCKS[random.usize(..BLOCKS.len())].into(), ENGINES[random.usize(..ENGINES.len())]);
+        let kernel = Generator::kernel(random, flavour, block);
+        if std::env::var_os("SHOW").is_some() {
+            println!("{kernel}");
+        }
+        let context = format!("seed {seed}, block {block}, {engine:?}");
+        match [Engine::Interp, engine].map(|engine| outcome(&kernel, block, engine, seed)) {
+            [Ok(_), Ok(_)] | [Err(_), Err(_)] if flavour == Flavour::Hostile => finished += 1,
+            [Ok(expected), Ok(actual)] => {
+                let difference = expected.iter().zip(&actual).position(|(a, b)| a != b);
+                assert_eq!(difference, None, "{context}: the output differs at this byte");
+                finished += u32::from(expected.iter().any(|&byte| byte != 0));
+            }
+            outcomes => panic!("{context}: {:?}", outcomes.map(Result::err)),
+        }
+    }
+    assert!(finished > 0);
+}
+
+#[test]
+fn independent_threads_agree() {
+    compare(Flavour::Independent, 0..40);
+}
+
+#[test]
+fn converged_barriers_and_collectives_agree() {
+    compare(Flavour::Converged, 0..30);
+}
+
+#[test]
+fn barriers_in_divergent_code_agree() {
+    compare(Flavour::BarriersAnywhere, 0..20);
+}
+
+#[test]
+fn collectives_in_divergent_code_agree() {
+    compare(Flavour::CollectivesAnywhere, 0..20);
+}
+
+#[test]
+fn hostile_addresses_fault_on_both_engines_and_crash_neither() {
+    compare(Flavour::Hostile, 0..60);
+}

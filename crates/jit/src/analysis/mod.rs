@@ -1,0 +1,181 @@
+//! Finding how values and control flow differ between the lanes of a group: the threads that run as one vector.
+
+mod address;
+mod facts;
+mod frame;
+mod waiting;
+mod width;
+
+use anywarp_ir::{Barrier, Collective, Op, Space, Var};
+
+use address::split_addresses;
+pub(crate) use facts::Facts;
+pub(crate) use frame::{Frames, PauseKind};
+pub(crate) use waiting::union;
+pub(crate) use width::choose;
+
+use crate::ssa::{Definition, Function, LINEAR_THREAD, Loops, Node};
+
+/// A function, and all that is known about it at one width.
+pub(crate) struct Analysis {
+    pub(crate) function: Function,
+    pub(crate) width: u32,
+    pub(crate) threads: u32,
+    pub(crate) loops: Loops,
+    pub(crate) definitions: Vec<Definition>,
+    /// For each block, the later blocks where other lanes may be waiting while it runs, in increasing order.
+    pub(crate) waiting: Vec<Vec<usize>>,
+    /// `None` for a value that is never computed.
+    facts: Vec<Option<Facts>>,
+    /// From this block on, some of the group's lanes may have exited or may never have existed.
+    partial_from: usize,
+    /// From this block on, some of the warp's lanes may be in another fragment.
+    split_from: usize,
+}
+
+impl Analysis {
+    pub(crate) fn new(function: Function, threads: u32, width: u32) -> Self {
+        let constant = |var| function.constant(Var(var)).map(Facts::exactly);
+        let mut analysis = Self {
+            width,
+            threads,
+            loops: function.loops(),
+            definitions: function.definitions(),
+            waiting: vec![Vec::new(); function.blocks.len()],
+            facts: (0..function.types.len() as u32).map(constant).collect(),
+            partial_from: 0,
+            split_from: 0,
+            function,
+        };
+        // Everything starts as uniform as it could be. Varying branches make lanes wait, which makes phis vary.
+        loop {
+            while analysis.propagate() {}
+            let waiting = waiting::solve(&analysis.function, |block| analysis.diverges(block));
+            if waiting == analysis.waiting {
+                break;
+            }
+            analysis.waiting = waiting;
+        }
+        analysis.find_incomplete_groups();
+        analysis
+    }
+
+    pub(crate) fn facts(&self, var: Var) -> Facts {
+        self.facts[var.index()].unwrap_or_else(|| Facts::unknown(self.function.ty(var), true))
+    }
+
+    pub(crate) fn varies(&self, var: Var) -> bool {
+        self.facts(var).stride.is_none()
+    }
+
+    pub(crate) fn node(&self, var: Var) -> Option<&Node> {
+        self.function.node(self.definitions[var.index()])
+    }
+
+    pub(crate) fn groups(&self) -> u32 {
+        self.threads.div_ceil(self.width)
+    }
+
+    /// Whether the lanes that run `block` may go different ways at its end.
+    pub(crate) fn diverges(&self, block: usize) -> bool {
+        self.function.blocks[block]
+            .end
+            .condition()
+            .is_some_and(|condition| !self.facts(condition).is_uniform())
+    }
+
+    /// Whether other lanes may already be waiting at `to` when some arrive from `from`.
+    pub(crate) fn joins(&self, from: usize, to: usize) -> bool {
+        self.waiting[from].binary_search(&to).is_ok()
+    }
+
+    /// Whether every lane of the group that has not exited runs `block` together.
+    pub(crate) fn converged(&self, block: usize) -> bool {
+        self.waiting[block].is_empty() && block < self.split_from
+    }
+
+    /// Whether every lane of the group runs `block`.
+    pub(crate) fn full(&self, block: usize) -> bool {
+        self.width == 1 || self.converged(block) && block < self.partial_from
+    }
+
+    /// Whether running each group to its next barrier, in turn, is all the scheduling that the kernel needs.
+    pub(crate) fn self_scheduled(&self) -> bool {
+        let mut number = None;
+        let constant = |var| self.function.constant(var);
+        self.split_from == usize::MAX
+            && self.function.nodes().all(|node| match node.op {
+                Op::Barrier(Barrier::Sync | Barrier::Count) => {
+                    constant(node.args[0])
+                        .is_some_and(|this| this < 16 && *number.get_or_insert(this) == this)
+                        && constant(node.args[1]) == Some(0)
+                }
+                op => !matches!(op, Op::Barrier(_) | Op::Yield),
+            })
+    }
+
+    /// One pass over every value. Says whether any fact weakened.
+    fn propagate(&mut self) -> bool {
+        let mut facts = std::mem::take(&mut self.facts);
+        let mut changed = false;
+        let mut learn = |facts: &mut [Option<Facts>], var: Var, new: Facts| {
+            let joined = facts[var.index()].map_or(new, |old| old.join(new));
+            changed |= facts[var.index()].replace(joined) != Some(joined);
+        };
+        for (index, block) in self.function.blocks.iter().enumerate() {
+            for node in &block.nodes {
+                let args: Option<smallvec::SmallVec<[Facts; 4]>> =
+                    node.args.iter().map(|a| facts[a.index()]).collect();
+                let Some(args) = args else { continue };
+                node.outs.iter().for_each(|&out| learn(&mut facts, out, self.result(node, out, &args)));
+            }
+            for (target, values) in block.edges() {
+                for (&phi, value) in self.function.blocks[target].phis.iter().zip(values) {
+                    let Some(mut new) = facts[value.index()] else { continue };
+                    // Bounds would otherwise creep by one iteration for each pass.
+                    if self.loops.headed_by(target).is_some() {
+                        new = new.unbounded(self.function.ty(phi));
+                    }
+                    learn(&mut facts, phi, if self.joins(index, target) { new.varying() } else { new });
+                }
+            }
+        }
+        self.facts = facts;
+        changed
+    }
+
+    fn result(&self, node: &Node, out: Var, args: &[Facts]) -> Facts {
+        let ty = self.function.ty(out);
+        let uniform = match node.op {
+            LINEAR_THREAD => return Facts::thread(self.width, self.groups()),
+            op if op.is_pure() => {
+                let from = node.args.last().map_or(ty, |&last| self.function.ty(last));
+                return facts::transfer(op, from, ty, args, self.width);
+            }
+            // One local address names a different place in each thread.
+            Op::Load(access) if !matches!(access.space, Space::Local | Space::Generic) => {
+                args.iter().all(|arg| arg.is_uniform())
+            }
+            Op::Collective(Collective::Shuffle) => args[2].is_uniform(),
+            Op::Collective(Collective::Ballot | Collective::Reduce(_)) => args[0].is_uniform(),
+            op => matches!(op, Op::ActiveMask | Op::Barrier(_)),
+        };
+        Facts::unknown(ty, uniform || self.width == 1)
+    }
+
+    fn find_incomplete_groups(&mut self) {
+        let blocks = &self.function.blocks;
+        let earliest = |cause: &dyn Fn(usize) -> bool| {
+            let causes = (0..blocks.len()).filter(|&block| cause(block));
+            causes.map(|block| self.loops.earliest_after(block)).min().unwrap_or(usize::MAX)
+        };
+        let apart = |block: usize| !self.waiting[block].is_empty();
+        let split_from = earliest(&|block| blocks[block].wait().is_some() && apart(block));
+        let partial_from = earliest(&|block| {
+            let exits = blocks[block].edges().any(|(target, _)| blocks[target].only_exits());
+            (exits || blocks[block].end.targets().is_empty()) && (apart(block) || self.diverges(block))
+        });
+        self.split_from = split_from;
+        self.partial_from = if self.threads.is_multiple_of(self.width) { partial_from } else { 0 };
+    }
+}

@@ -1,0 +1,117 @@
+//! Choosing how many threads run as one vector.
+
+use std::collections::HashSet;
+
+use anywarp_ir::{Op, Order, Space, Ty, Var, WARP};
+use anywarp_launch::Dim3;
+
+use super::{Analysis, split_addresses};
+use crate::ssa::Function;
+
+const FULL_WARP: u32 = WARP as u32;
+const NARROWEST_VECTOR: u32 = 8;
+/// Compile time grows faster than linearly with operations times lanes, so large kernels are narrowed to this.
+const COMPILE_BUDGET: usize = 24_000;
+/// A gather costs about as much as this many arithmetic instructions of a scalar thread.
+const GATHER_COST: usize = 8;
+
+/// Analyses the function at the width that suits it. `wanted` overrides the choice where the kernel allows that.
+/// `register_words` is how many 32-bit values the host's vector registers hold in all.
+pub(crate) fn choose(function: &Function, block: Dim3, register_words: u32, wanted: Option<u32>) -> Analysis {
+    let threads = block.volume() as u32;
+    let at = |width| {
+        let plain = Analysis::new(function.clone(), threads, width);
+        Analysis::new(split_addresses(&plain), threads, width)
+    };
+    if function.nodes().any(|node| needs_whole_warps(node.op)) {
+        return at(FULL_WARP);
+    }
+    let first = at(wanted.unwrap_or_else(|| widest(function, block)));
+    let width = if wanted.is_some() { first.width } else { suited(&first, register_words) };
+    let chosen = if width == first.width { first } else { at(width) };
+    if chosen.self_scheduled() || chosen.width == FULL_WARP { chosen } else { at(FULL_WARP) }
+}
+
+/// Volatile shared memory is how code written before Volta communicates within a warp, relying on lockstep.
+fn needs_whole_warps(op: Op) -> bool {
+    match op.access() {
+        Some(access) => {
+            access.order == Order::Volatile && matches!(access.space, Space::Shared | Space::Generic)
+        }
+        None => op == Op::ActiveMask || op.waits() && !matches!(op, Op::Barrier(_)),
+    }
+}
+
+/// A group that stays within one row of the block has a uniform y, and neighbouring values of x.
+fn widest(function: &Function, block: Dim3) -> u32 {
+    let threads = block.volume() as u32;
+    let row = block.to_array().into_iter().find(|&size| size > 1).unwrap_or(1);
+    let fitting = match 1 << row.trailing_zeros() {
+        _ if threads < NARROWEST_VECTOR / 2 => return 1,
+        _ if row == threads => threads.next_power_of_two(),
+        NARROWEST_VECTOR.. => 1 << row.trailing_zeros(),
+        _ => FULL_WARP,
+    };
+    let affordable = (COMPILE_BUDGET / function.nodes().count().max(1)).max(1) as u32;
+    fitting.min(1 << affordable.ilog2()).clamp(NARROWEST_VECTOR, FULL_WARP)
+}
+
+/// Narrows the group until the values of the innermost loops nearly fit in registers.
+fn suited(analysis: &Analysis, register_words: u32) -> u32 {
+    let blocks = 0..analysis.function.blocks.len();
+    let deepest = blocks.clone().map(|block| analysis.loops.depth(block)).max().unwrap_or(0);
+    let hot: Vec<usize> = blocks.filter(|&block| analysis.loops.depth(block) == deepest).collect();
+    if analysis.width == 1 || mostly_gathers(analysis, &hot) {
+        return 1;
+    }
+    let live_in = analysis.function.live_in();
+    let pressure = hot.iter().map(|&block| pressure(analysis, block, &live_in)).max().unwrap_or(0);
+    let fitting = 2 * register_words / pressure.max(1);
+    (1 << fitting.max(1).ilog2()).clamp(NARROWEST_VECTOR, analysis.width)
+}
+
+/// The most 32-bit words that one lane keeps in vectors at once, among the values that `block` touches.
+fn pressure(analysis: &Analysis, block: usize, live_in: &[Vec<Var>]) -> u32 {
+    let code = &analysis.function.blocks[block];
+    let words = |var: Var| match analysis.function.ty(var) {
+        Ty::B1 => 0,
+        ty => u32::from(analysis.varies(var)) * ty.bytes().div_ceil(4),
+    };
+    let touched: HashSet<Var> =
+        code.nodes.iter().flat_map(|node| node.args.iter().chain(&node.outs)).copied().collect();
+    let later = code.edges().flat_map(|(target, _)| &live_in[target]).copied().chain(code.final_reads());
+    let mut live: HashSet<Var> = later.filter(|var| touched.contains(var)).collect();
+    let mut now: u32 = live.iter().map(|&var| words(var)).sum();
+    let mut most = now;
+    for node in code.nodes.iter().rev() {
+        now -= node.outs.iter().filter(|out| live.remove(out)).map(|&out| words(out)).sum::<u32>();
+        now += node.args.iter().filter(|&&arg| live.insert(arg)).map(|&arg| words(arg)).sum::<u32>();
+        most = most.max(now);
+    }
+    most
+}
+
+/// Whether the hot blocks mostly chase addresses that each lane loaded, where scalar code is faster.
+fn mostly_gathers(analysis: &Analysis, hot: &[usize]) -> bool {
+    let function = &analysis.function;
+    if function.nodes().any(|node| node.op.waits()) {
+        return false;
+    }
+    let mut loaded = vec![false; function.types.len()];
+    // A second pass carries what the first found around loops.
+    for block in function.blocks.iter().chain(&function.blocks) {
+        for node in &block.nodes {
+            let tainted = !node.op.is_pure() || node.args.iter().any(|arg| loaded[arg.index()]);
+            node.outs.iter().for_each(|&out| loaded[out.index()] |= tainted && analysis.varies(out));
+        }
+        for (target, values) in block.edges() {
+            for (phi, value) in function.blocks[target].phis.iter().zip(values) {
+                loaded[phi.index()] |= loaded[value.index()];
+            }
+        }
+    }
+    let nodes = || hot.iter().flat_map(|&block| &function.blocks[block].nodes);
+    let gathers =
+        nodes().filter(|node| matches!(node.op, Op::Load(_) | Op::Store(_)) && loaded[node.index().index()]);
+    gathers.count() * GATHER_COST > nodes().count()
+}

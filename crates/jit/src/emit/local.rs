@@ -1,0 +1,86 @@
+//! Local memory at an address that all lanes share. Each 32-bit word is a row, with a column for each lane.
+
+use anywarp_ir::Op;
+
+use super::Emitter;
+use super::memory::Run;
+use super::text::{I32, I64, Name, line, value};
+
+impl Emitter<'_> {
+    /// Performs a load or a store at `start`, which has been checked.
+    pub(super) fn interleaved(&mut self, run: &Run, start: &str) -> Vec<Name> {
+        let offsets = (0..run.size).step_by(run.element.bits as usize / 8);
+        let addresses: Vec<Name> = offsets.map(|offset| self.text.with("add", I64, start, offset)).collect();
+        if matches!(run.node.op, Op::Load(_)) {
+            return addresses.iter().map(|address| self.load_element(run, address)).collect();
+        }
+        for (address, &var) in addresses.iter().zip(run.node.data()) {
+            let values = self.vector(var);
+            self.store_element(run, address, &values);
+        }
+        Vec::new()
+    }
+
+    /// The row that holds the word this many after the one at `address`.
+    fn row(&mut self, address: &str, word: u64) -> Name {
+        let first = self.text.with("lshr", I64, address, 2);
+        let row = self.text.with("add", I64, &first, word);
+        let offset = self.text.with("mul", I64, &row, 4 * u64::from(self.analysis.width));
+        self.text.offset("%local", offset)
+    }
+
+    fn load_row(&mut self, row: &str) -> Name {
+        value!(self.text, "load {}, ptr {row}, align 4", I32.times(self.analysis.width))
+    }
+
+    /// How many bits into its word `address` is, in every lane.
+    fn shift(&mut self, address: &str) -> Name {
+        let byte = self.text.with("and", I64, address, 3);
+        let bits = self.text.with("shl", I64, &byte, 3);
+        let bits = self.text.resize(I64, &bits, 32, false);
+        self.text.splat(I32.times(self.analysis.width), &bits)
+    }
+
+    fn load_element(&mut self, run: &Run, address: &str) -> Name {
+        let (width, row) = (self.analysis.width, self.row(address, 0));
+        let (words, low) = (I32.times(width), self.load_row(&row));
+        match run.element.bits {
+            32 => low,
+            64 => {
+                let row = self.row(address, 1);
+                let high = self.load_row(&row);
+                let pairs = self.text.shuffle(words, [&low, &high], 2 * width, |n| n % 2 * width + n / 2);
+                self.text.cast("bitcast", I32.times(2 * width), &pairs, I64.times(width))
+            }
+            bits => {
+                let shift = self.shift(address);
+                let lowered = self.text.binary("lshr", words, &low, &shift);
+                self.text.resize(words, &lowered, bits, false)
+            }
+        }
+    }
+
+    fn store_element(&mut self, run: &Run, address: &str, values: &str) {
+        let width = self.analysis.width;
+        let (words, ty) = (I32.times(width), run.element.times(width));
+        for word in 0..ty.bits.div_ceil(32) {
+            let row = self.row(address, word.into());
+            let (old, part) = (self.load_row(&row), self.text.with("lshr", ty, values, (32 * word).into()));
+            let mut new = self.text.resize(ty, &part, 32, false);
+            if ty.bits < 32 {
+                let shift = self.shift(address);
+                let field = self.text.binary("shl", words, &words.all((1 << ty.bits) - 1), &shift);
+                let (placed, cleared) = (
+                    self.text.binary("shl", words, &new, &shift),
+                    self.text.binary("and", words, &old, &field),
+                );
+                let rest = self.text.binary("xor", words, &old, &cleared);
+                new = self.text.binary("or", words, &rest, &placed);
+            }
+            if !self.analysis.converged(self.block) {
+                new = self.blend(words, &self.mask.clone(), &new, &old);
+            }
+            line!(self.text, "store {words} {new}, ptr {row}, align 4");
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Turning an analysed kernel into LLVM IR with explicit vectors.
+//!
+//! Every primitive stays defined for all inputs: shifts are clamped, division is guarded, conversions saturate, and no
+//! `nsw`, `inbounds`, `noalias` or fast-math flag is used. Poison that reached an address could delete its check.
+//!
+//! Names in the text:
+//!
+//! | Name | What it is |
+//! |---|---|
+//! | `%vN` | The stack slot of value N, if it outlives its block. LLVM promotes these to registers |
+//! | `%mN` | The slot for the mask of lanes that are waiting to run block N |
+//! | `%live` | The slot for the mask of lanes that have not exited |
+//! | `%first`, `%frame`, `%local` | The group's first thread, its frame and its local memory |
+//! | `%stage` | Where operands and results pass to and from Rust |
+//! | `tryN`, `runN` | Block N, before and after testing that it has lanes |
+
+mod arithmetic;
+mod call;
+mod collective;
+mod control;
+mod entry;
+mod float;
+mod local;
+mod memory;
+mod pause;
+mod text;
+mod values;
+
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+use anywarp_exec::{Header, Plan};
+use anywarp_ir::{Op, Var};
+
+use self::text::{I32, I64, Name, Text, line};
+use self::values::Value;
+use crate::analysis::{Analysis, Frames};
+use crate::native::Host;
+use crate::runtime::Site;
+use crate::ssa::{LINEAR_THREAD, Node};
+
+/// The name of the generated function. See [`Entry`](crate::runtime::Entry).
+pub(crate) const ENTRY: &str = "anywarp_kernel";
+
+pub(crate) struct Emitted {
+    pub(crate) text: String,
+    pub(crate) plan: Plan,
+    pub(crate) sites: Vec<Site>,
+}
+
+struct Emitter<'a> {
+    analysis: &'a Analysis,
+    frames: &'a Frames,
+    host: &'a Host,
+    plan: Plan,
+    sites: Vec<Site>,
+    text: Text,
+    /// Whether each value has a stack slot.
+    slotted: Vec<bool>,
+    /// The block being written, its active lanes as an `i32`, and the values at hand in it.
+    block: usize,
+    mask: Name,
+    values: HashMap<Var, Value>,
+}
+
+/// Writes the kernel, and completes `plan` for it.
+pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted {
+    let (function, frames) = (&analysis.function, &Frames::new(analysis));
+    plan.width = analysis.width;
+    plan.self_scheduled = analysis.self_scheduled();
+    plan.suspends = !frames.pauses.is_empty();
+    plan.frame_size = frames.size * analysis.groups() as usize;
+
+    let live_in = function.live_in();
+    let mut slotted = vec![false; function.types.len()];
+    let phis = function.blocks.iter().flat_map(|block| &block.phis);
+    live_in.iter().flatten().chain(phis).for_each(|var| slotted[var.index()] = true);
+
+    let (sites, text, mask, values) = Default::default();
+    let mut emitter = Emitter { analysis, frames, host, plan, sites, text, slotted, block: 0, mask, values };
+    emitter.entry();
+    (0..function.blocks.len()).for_each(|block| emitter.basic_block(block));
+    let signature =
+        format!("void @{ENTRY}(ptr %call, ptr %header, ptr %params, ptr %shared, ptr %locals, ptr %frames)");
+    Emitted { text: emitter.text.finish(&signature), plan: emitter.plan, sites: emitter.sites }
+}
+
+impl Emitter<'_> {
+    fn node(&mut self, node: &Node) {
+        let results = match node.op {
+            op if op.is_pure() => vec![self.pure(node)],
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(node),
+            Op::ActiveMask => vec![Value::Scalar(self.mask.clone())],
+            Op::Fence(_, scope) => {
+                // A cluster stays on one thread, so only wider fences concern the processor.
+                let only_here =
+                    if scope <= anywarp_ir::Scope::Cluster { "syncscope(\"singlethread\")" } else { "" };
+                line!(self.text, "fence {only_here} seq_cst");
+                Vec::new()
+            }
+            op if op.waits() => self.wait(node),
+            _ => self.call_node(node),
+        };
+        for (&out, value) in node.outs.iter().zip(results) {
+            self.define(out, value);
+        }
+    }
+
+    fn pure(&mut self, node: &Node) -> Value {
+        let out = node.outs[0];
+        let ty = self.scalar_type(out);
+        if let Some(constant) = self.analysis.facts(out).constant() {
+            return Value::Scalar(ty.all(constant));
+        }
+        Value::Scalar(match node.op {
+            LINEAR_THREAD => "%first".into(),
+            Op::Special(special) => {
+                let slot =
+                    Header::slot(special).expect("the others were replaced when the block size was known");
+                let wide = self.text.invariant(I64, "%header", offset_of!(Header, specials) + 8 * slot);
+                self.text.resize(I64, &wide, ty.bits, false)
+            }
+            Op::Param(offset) => self.text.invariant(ty, "%params", offset as usize),
+            _ => return self.arithmetic(node),
+        })
+    }
+
+    /// The mask with every lane of a group.
+    fn all_lanes(&self) -> u64 {
+        u64::MAX >> (64 - self.analysis.width)
+    }
+
+    fn full(&self) -> bool {
+        self.analysis.full(self.block)
+    }
+
+    fn first_active_lane(&mut self) -> Name {
+        self.text.count_zeros("cttz", I32, &self.mask)
+    }
+
+    fn last_active_lane(&mut self) -> Name {
+        let above = self.text.count_zeros("ctlz", I32, &self.mask);
+        self.text.with("xor", I32, &above, 31)
+    }
+}

@@ -1,0 +1,195 @@
+//! Suspending a group, and resuming it.
+//!
+//! Vectors are kept in the group's frame. Under the scheduler a warp's fragments share that frame, each in its own
+//! lanes, and their scalars travel with them.
+
+use std::mem::offset_of;
+
+use anywarp_exec::Wait;
+use anywarp_ir::{Barrier, Lanes, Op, Var};
+
+use super::Emitter;
+use super::control::mask_slot;
+use super::entry::{NEXT_GROUP, point};
+use super::text::{I32, I64, Name, value};
+use super::values::{Value, slot};
+use crate::analysis::{PauseKind, union};
+use crate::runtime::{Action, Call, STAGE_SLOT};
+use crate::ssa::Node;
+
+impl Emitter<'_> {
+    fn pause_here(&self) -> Option<usize> {
+        self.frames.pauses.binary_search_by_key(&self.block, |pause| pause.block).ok()
+    }
+
+    /// An instruction at which threads may have to wait. Gives its results for when they need not.
+    pub(super) fn wait(&mut self, node: &Node) -> Vec<Value> {
+        let Some(pause) = self.pause_here() else { return self.collective(node) };
+        let park = self.text.fresh("park");
+        let complete = match node.op {
+            Op::Barrier(_) | Op::Yield => "false".into(),
+            _ => self.members_are_here(node),
+        };
+        let (values, carry_on) = (self.values.clone(), self.text.fresh("complete"));
+        self.text.expect(&complete, &park);
+        self.text.jump(&carry_on);
+        self.text.label(&park);
+        self.park(pause, node);
+        self.values = values;
+        self.text.label(&carry_on);
+        match node.op {
+            Op::Barrier(_) | Op::Yield => node.outs.iter().map(|_| Value::Scalar("undef".into())).collect(),
+            _ => self.collective(node),
+        }
+    }
+
+    fn park(&mut self, pause: usize, node: &Node) {
+        self.save(pause);
+        if self.plan.self_scheduled {
+            if node.op == Op::Barrier(Barrier::Count) {
+                let votes = self.bits(node.args[2]);
+                let votes = self.text.binary("and", I32, &votes, &self.mask);
+                let count = self.text.overloaded("ctpop", I32, &[&votes]);
+                self.add_to("%votes", &count);
+            }
+            return self.leave_group(pause);
+        }
+        let scalars = self.travelling(pause);
+        for (position, &var) in scalars.iter().enumerate() {
+            let value = self.text.load(self.scalar_type(var), &slot(var));
+            let wide = self.text.resize(self.scalar_type(var), &value, 64, false);
+            let at = self.text.offset("%stage", node.args.len() * STAGE_SLOT + 8 * position);
+            self.text.store(I64, &wide, &at);
+        }
+        let uniform_result = node.outs.iter().any(|&out| !self.analysis.varies(out));
+        self.plan.waits.push(Wait { op: node.op, line: node.line, results: node.outs.len(), uniform_result });
+        self.call(
+            Action::Park { wait: pause as u32, scalars: scalars.len() },
+            node.line,
+            &node.args,
+            &[],
+            "0",
+        );
+        self.go_on(&[], None);
+    }
+
+    /// At the end of a loop that sweeps memory, gives the next group a turn. What follows is then unreachable.
+    pub(super) fn rotate(&mut self, header: usize) {
+        let Some(pause) = self.pause_here().filter(|&at| self.frames.pauses[at].kind == PauseKind::Rotation)
+        else {
+            return;
+        };
+        self.save(pause);
+        for (position, block) in union(&self.analysis.waiting[self.block], &[header]).into_iter().enumerate()
+        {
+            let (mask, at) =
+                (self.text.load(I32, &mask_slot(block)), self.text.offset("%frame", 4 + 4 * position));
+            self.text.store(I32, &mask, &at);
+        }
+        self.text.store(I32, "1", "%rotated");
+        self.leave_group(pause);
+        let unreachable = self.text.fresh("rotated");
+        self.text.label(&unreachable);
+    }
+
+    fn leave_group(&mut self, pause: usize) {
+        if !self.full() {
+            let live = self.text.load(I32, "%live");
+            self.text.store(I32, &live, "%frame");
+        }
+        self.text.store(I32, &point(pause).to_string(), "%point");
+        self.text.jump(NEXT_GROUP);
+    }
+
+    fn travels(&self, var: Var) -> bool {
+        !self.plan.self_scheduled && !self.analysis.varies(var)
+    }
+
+    fn travelling(&self, pause: usize) -> Vec<Var> {
+        self.frames.pauses[pause].kept.iter().copied().filter(|&var| self.travels(var)).collect()
+    }
+
+    fn in_frame(&mut self, var: Var) -> Name {
+        self.text.offset("%frame", self.frames.offset(var))
+    }
+
+    fn save(&mut self, pause: usize) {
+        let shared_with_others = !self.plan.self_scheduled && !self.analysis.converged(self.block);
+        for &var in &self.frames.pauses[pause].dirty {
+            if self.travels(var) {
+                continue;
+            }
+            let (ty, at) = (self.kept_as(var).0, self.in_frame(var));
+            let mut value = self.text.load(ty, &slot(var));
+            if shared_with_others {
+                let old = value!(self.text, "load {ty}, ptr {at}, align 4");
+                value = self.blend(ty, &self.mask.clone(), &value, &old);
+            }
+            self.text.line(format_args!("store {ty} {value}, ptr {at}, align 4"));
+        }
+    }
+
+    pub(super) fn resume(&mut self, number: usize) {
+        let pause = &self.frames.pauses[number];
+        let block = &self.analysis.function.blocks[pause.block];
+        self.text.label(&format!("resume{number}"));
+        self.block = pause.block;
+        self.values.clear();
+        if self.plan.self_scheduled {
+            self.mask = if self.full() { I32.all(self.all_lanes()) } else { self.text.load(I32, "%frame") };
+            self.text.store(I32, &self.mask, "%live");
+        } else {
+            self.mask = self.text.invariant(I32, "%call", offset_of!(Call, mask));
+        }
+
+        let mut travelled = 0..;
+        for &var in &pause.kept {
+            let ty = self.kept_as(var).0;
+            let value = if self.travels(var) {
+                let scalars = self.text.invariant("ptr", "%call", offset_of!(Call, scalars));
+                let wide = self.text.invariant(I64, &scalars, 8 * travelled.next().unwrap_or(0));
+                self.text.resize(I64, &wide, ty.bits, false)
+            } else {
+                let at = self.in_frame(var);
+                value!(self.text, "load {ty}, ptr {at}, align 4")
+            };
+            self.text.store(ty, &value, &slot(var));
+        }
+        pause.recomputed.iter().for_each(|&var| self.recompute(var));
+        for (position, &out) in block.wait().into_iter().flat_map(|node| &node.outs).enumerate() {
+            let result = self.received(position, out);
+            self.define(out, result);
+        }
+
+        let next = block.end.targets()[0].index();
+        if pause.kind == PauseKind::Rotation {
+            let candidates = union(&self.analysis.waiting[pause.block], &[next]);
+            for (position, &block) in candidates.iter().enumerate() {
+                let at = self.text.offset("%frame", 4 + 4 * position);
+                let mask = self.text.load(I32, &at);
+                self.text.store(I32, &mask, &mask_slot(block));
+            }
+            return self.enter_earliest(&candidates, Some(next));
+        }
+        self.text.store(I32, &self.mask, &mask_slot(next));
+        let candidates = if self.analysis.function.blocks[next].only_exits() { &[][..] } else { &[next] };
+        self.enter_earliest(candidates, Some(next));
+    }
+
+    fn recompute(&mut self, var: Var) {
+        if let Some(node) = self.analysis.node(var).filter(|_| !self.values.contains_key(&var)) {
+            node.args.iter().for_each(|&arg| self.recompute(arg));
+            self.node(node);
+        }
+    }
+
+    /// One result of the wait that the group was released from.
+    fn received(&mut self, position: usize, out: Var) -> Value {
+        if self.plan.self_scheduled {
+            return Value::Scalar(self.text.load(I32, "%tally"));
+        }
+        let results = self.text.invariant("ptr", "%call", offset_of!(Call, results));
+        let at = self.text.offset(&results, position * size_of::<Lanes>());
+        self.read_lanes(&at, I64, out)
+    }
+}

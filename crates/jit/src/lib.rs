@@ -1,0 +1,99 @@
+//! The vectorising JIT. It runs neighbouring threads as the lanes of a vector, through an LLVM loaded at run time.
+//!
+//! A kernel passes through `ssa`, `analysis`, `emit` and `native`, and its code calls back into `runtime`.
+//! This crate may use `launch`, `ir` and `exec`.
+
+mod analysis;
+mod emit;
+mod native;
+mod runtime;
+mod ssa;
+
+use std::env;
+use std::path::PathBuf;
+
+use anywarp_exec::{Block, Fault, Fragment, Plan, Program, Warp};
+use anywarp_ir::Kernel;
+use anywarp_launch::Dim3;
+
+/// How to compile.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The libLLVM to use, instead of searching for one.
+    pub llvm: Option<PathBuf>,
+    /// The folder of the disk cache, if there is to be one.
+    pub cache: Option<PathBuf>,
+    /// The number of lanes, a power of two up to 32, for kernels that leave the choice open.
+    pub width: Option<u32>,
+    /// Processor features to do without, by the start of their LLVM names, so that tests can reach every code path.
+    pub without: Vec<&'static str>,
+}
+
+impl Options {
+    /// Reads `ANYWARP_LLVM` and `ANYWARP_CACHE_DIR`. The cache is otherwise in the user's cache folder.
+    pub fn from_env() -> Self {
+        let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let user_cache =
+            || Some(path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")))?.join("anywarp"));
+        let cache = path("ANYWARP_CACHE_DIR").or_else(user_cache).map(|folder| folder.join("kernels"));
+        Self { llvm: path("ANYWARP_LLVM"), cache, ..Self::default() }
+    }
+}
+
+/// Why a kernel could not be compiled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// There is no usable libLLVM.
+    #[error(
+        "{0}\n  help: install LLVM 15 or newer (the package libllvm19 on Debian and Ubuntu, llvm-libs on Fedora), \
+         or set ANYWARP_LLVM to the path of a libLLVM"
+    )]
+    NoLlvm(String),
+    /// The JIT cannot generate code for this processor.
+    #[error("the JIT generates x86-64 code, and this processor is {}", env::consts::ARCH)]
+    Architecture,
+    /// LLVM refused the generated text.
+    #[error("LLVM refused the generated code: {0}")]
+    Compile(String),
+    /// The object file could not be made executable.
+    #[error("the generated code could not be loaded: {0}")]
+    Load(String),
+}
+
+/// A kernel as machine code, for one block size.
+pub struct Compiled {
+    plan: Plan,
+    sites: Vec<runtime::Site>,
+    code: native::Code,
+}
+
+impl Compiled {
+    /// Compiles `kernel` for blocks of this size, or finds it in the cache.
+    pub fn new(kernel: &Kernel, block: Dim3, options: &Options) -> Result<Self, Error> {
+        let host = native::Host::detect(&options.without)?;
+        let emit::Emitted { text, plan, sites } = vectorise(kernel, block, &host, options);
+        Ok(Self { plan, sites, code: native::build(&text, &host, options)? })
+    }
+}
+
+/// The LLVM IR that [`Compiled::new`] would compile, for reading.
+pub fn listing(kernel: &Kernel, block: Dim3, options: &Options) -> Result<String, Error> {
+    Ok(vectorise(kernel, block, &native::Host::detect(&options.without)?, options).text)
+}
+
+fn vectorise(kernel: &Kernel, block: Dim3, host: &native::Host, options: &Options) -> emit::Emitted {
+    let wanted = options.width.filter(|width| width.is_power_of_two() && *width <= 32);
+    let analysis = analysis::choose(&ssa::build(kernel, block), block, host.register_words, wanted);
+    emit::emit(&analysis, Plan::new(kernel, block), host)
+}
+
+impl Program for Compiled {
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    unsafe fn run(&self, block: &mut Block<'_>, turn: Option<(&mut Warp, &Fragment)>) -> Result<(), Fault> {
+        // SAFETY: the code and the sites were made together, and the rest is the caller's promise.
+        unsafe { runtime::run(self.code.entry(), &self.sites, block, turn) }
+    }
+}

@@ -1,0 +1,47 @@
+//! What the processor can do, found without LLVM so that a warm cache does not need it.
+
+use crate::Error;
+
+pub(crate) struct Host {
+    /// LLVM's feature list.
+    pub(crate) features: String,
+    pub(crate) avx2: bool,
+    pub(crate) half_conversions: bool,
+    pub(crate) mask_registers: bool,
+    /// How many 32-bit values the vector registers hold in all.
+    pub(crate) register_words: u32,
+}
+
+impl Host {
+    /// The host, without the features whose names start with any of `without`.
+    pub(crate) fn detect(without: &[&str]) -> Result<Self, Error> {
+        let mut names = detected().ok_or(Error::Architecture)?;
+        names.retain(|name| !without.iter().any(|prefix| name.starts_with(prefix)));
+        let has = |name| names.contains(&name);
+        Ok(Self {
+            features: names.iter().map(|name| format!("+{name}")).collect::<Vec<_>>().join(","),
+            avx2: has("avx2"),
+            half_conversions: has("f16c"),
+            mask_registers: has("avx512bw"),
+            register_words: [("avx512f", 32 * 16), ("avx", 16 * 8)]
+                .iter()
+                .find(|(n, _)| has(n))
+                .map_or(16 * 4, |f| f.1),
+        })
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn detected() -> Option<Vec<&'static str>> {
+    macro_rules! present {
+        ($($name:tt)+) => { [$(is_x86_feature_detected!($name).then_some($name)),+] };
+    }
+    let names = present!("sse3" "ssse3" "sse4.1" "sse4.2" "popcnt" "lzcnt" "bmi1" "bmi2" "avx" "avx2" "fma" "f16c"
+        "avx512f" "avx512vl" "avx512bw" "avx512dq" "avx512cd");
+    Some(names.into_iter().flatten().map(|name| if name == "bmi1" { "bmi" } else { name }).collect())
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn detected() -> Option<Vec<&'static str>> {
+    None
+}
