@@ -17,12 +17,14 @@ mod float;
 mod format;
 mod frame;
 mod integer;
+mod matrix;
 mod memory;
 mod plan;
 mod rounding;
 mod special;
 mod step;
 mod sync;
+mod transfer;
 mod value;
 mod video;
 
@@ -133,6 +135,8 @@ fn computation(step: &Step<'_>) -> Option<Family> {
 /// The family of an instruction that has an effect.
 fn effect(step: &Step<'_>) -> Lowered<Family> {
     Ok(match step.opcode() {
+        "st" | "red" if step.instruction.form.has("async") => transfer::store,
+        "st" if step.instruction.form.has("bulk") => return refuse("it needs a device after sm_90"),
         "ld" | "ldu" => memory::load,
         "st" => memory::store,
         "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" => memory::hint,
@@ -142,11 +146,18 @@ fn effect(step: &Step<'_>) -> Lowered<Family> {
         "shfl" => sync::shuffle,
         "vote" | "match" | "redux" | "elect" | "activemask" => sync::collective,
         "nanosleep" | "griddepcontrol" | "pmevent" | "setmaxnreg" => sync::schedule,
+        "mbarrier" => transfer::mbarrier,
+        "cp" => transfer::copy,
+        "ldmatrix" | "stmatrix" | "movmatrix" => matrix::tiles,
+        "mma" | "wmma" => matrix::multiply,
         "call" => call::call,
         "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => call::jump,
         "alloca" | "stacksave" | "stackrestore" => call::stack,
         "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => {
             return refuse("textures and surfaces are not supported");
+        }
+        "wgmma" => {
+            return refuse("warpgroup products are not supported: compile for sm_80, which uses `mma`");
         }
         _ => return refuse("this instruction is not supported"),
     })

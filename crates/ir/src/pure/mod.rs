@@ -1,4 +1,7 @@
-//! Scalar functions for operations that are too rare to be worth expanding into primitives.
+//! Rust functions for operations that are too rare or too large to be worth expanding into primitives.
+
+mod dot;
+pub(crate) mod matrix;
 
 use std::cmp::Ordering;
 
