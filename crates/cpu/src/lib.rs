@@ -1,3 +1,42 @@
-//! The CPU device.
+//! The CPU device: what the CUDA driver API does, as Rust objects. A process has one [`Platform`].
+//!
+//! Each object that C holds a handle to has a [`Handle`] that is never reused, and a `find` function that refuses a
+//! stale one. Errors carry the code that NVIDIA's driver returns. This crate may use `launch`, `ptx`, `ir`, `exec`,
+//! both engines, and the constants of `sys`.
 
+#[macro_use]
+mod error;
+
+mod attributes;
+mod capture;
+mod code;
+mod context;
+mod device;
 pub mod engine;
+mod event;
+mod fault;
+mod graph;
+mod handle;
+mod launch;
+mod memory;
+mod operation;
+mod platform;
+mod queue;
+pub mod report;
+mod stream;
+
+pub use capture::{CaptureInfo, CaptureMode};
+pub use code::{Function, Kernel, Library, Linker, Module, Variable};
+pub use context::Context;
+pub use device::Device;
+pub use error::{Error, Result, ensure};
+pub use event::Event;
+pub use graph::{Dependency, EdgeData, Executable, Graph, GraphMemory, Node, UpdateFailure, UserObject};
+pub use handle::{Handle, Table};
+pub use launch::Launch;
+pub use memory::{
+    Allocation, Fill, Hints, Kind, Memory, Physical, Place, Pool, Side, Transfer, Word, WordCondition,
+};
+pub use operation::{HostCall, Operation};
+pub use platform::Platform;
+pub use stream::Stream;

@@ -1,0 +1,151 @@
+//! Libraries and kernels: code that belongs to no context, and becomes a module in each one that uses it.
+
+use std::ffi::CStr;
+use std::sync::{Arc, Weak};
+
+use anywarp_launch::KernelInfo;
+use anywarp_ptx::Image;
+use anywarp_sys::driver::*;
+use parking_lot::Mutex;
+
+use super::function::Settings;
+use super::{Code, Function, Module};
+use crate::handle::Table;
+use crate::{Context, Device, Error, Handle, Platform, Result};
+
+static LIBRARIES: Table<Arc<Library>> = Table::new();
+static KERNELS: Table<Arc<Kernel>> = Table::new();
+
+/// A loaded library.
+pub struct Library {
+    /// Its handle.
+    pub handle: Handle,
+    code: Result<Arc<Code>>,
+    kernels: Vec<Arc<Kernel>>,
+    modules: Mutex<Vec<Arc<Module>>>,
+}
+
+/// A library's kernel.
+pub struct Kernel {
+    /// Its handle.
+    pub handle: Handle,
+    library: Weak<Library>,
+    code: Arc<Code>,
+    index: usize,
+    /// By device.
+    settings: Mutex<Vec<Settings>>,
+}
+
+impl Library {
+    /// Loads an image. As with NVIDIA's driver, a bad one fails only when the library is used.
+    pub fn load(image: &Image) -> Result<Arc<Self>> {
+        let (devices, code) = (Platform::get()?.devices.len(), Code::load(image));
+        let library = Arc::new_cyclic(|library: &Weak<Self>| {
+            let kernel = |code: &Arc<Code>, index| {
+                let (handle, settings) = (Handle::fresh(), Mutex::new(vec![Settings::default(); devices]));
+                KERNELS.insert(
+                    handle,
+                    Arc::new(Kernel {
+                        handle,
+                        library: library.clone(),
+                        code: code.clone(),
+                        index,
+                        settings,
+                    }),
+                )
+            };
+            let kernels = code
+                .iter()
+                .flat_map(|code| (0..code.entries.len()).map(|index| kernel(code, index)))
+                .collect();
+            Self { handle: Handle::fresh(), code, kernels, modules: Mutex::default() }
+        });
+        Ok(LIBRARIES.insert(library.handle, library))
+    }
+
+    /// The library with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        Ok(LIBRARIES.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?)
+    }
+
+    /// Ends the handles of the library, its kernels and its modules.
+    pub fn unload(&self) {
+        LIBRARIES.remove(self.handle);
+        self.kernels.iter().for_each(|kernel| drop(KERNELS.remove(kernel.handle)));
+        self.modules.lock().drain(..).for_each(|module| module.retire());
+    }
+
+    pub(super) fn forget(context: &Context) {
+        for library in LIBRARIES.all() {
+            library.modules.lock().retain(|module| module.instance.context.id != context.id);
+        }
+    }
+
+    fn code(&self) -> Result<&Arc<Code>> {
+        self.code.as_ref().map_err(Error::clone)
+    }
+
+    /// Its kernels, in the order of their declarations.
+    pub fn kernels(&self) -> Result<&[Arc<Kernel>]> {
+        self.code().map(|_| &self.kernels[..])
+    }
+
+    /// The kernel with this symbol name.
+    pub fn kernel(&self, name: &str) -> Result<Arc<Kernel>> {
+        Ok(self.kernels[self.code()?.index(name)?].clone())
+    }
+
+    /// Its module in a context, made on first use.
+    pub fn module(&self, context: &Arc<Context>) -> Result<Arc<Module>> {
+        let mut modules = self.modules.lock();
+        if let Some(module) = modules.iter().find(|module| module.instance.context.id == context.id) {
+            return Ok(module.clone());
+        }
+        let settings = |index: usize| self.kernels[index].settings.lock()[context.device.ordinal as usize];
+        let module = Module::instantiate(context.clone(), self.code()?.clone(), true, settings)?;
+        modules.push(module.clone());
+        Ok(module)
+    }
+}
+
+impl Kernel {
+    /// The kernel with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        Ok(KERNELS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?)
+    }
+
+    /// Its library.
+    pub fn library(&self) -> Result<Arc<Library>> {
+        Ok(self.library.upgrade().ok_or(CUDA_ERROR_INVALID_HANDLE)?)
+    }
+
+    /// Its declaration.
+    pub fn info(&self) -> &KernelInfo {
+        &self.code.entries[self.index].info
+    }
+
+    /// Its symbol name.
+    pub fn name(&self) -> &CStr {
+        &self.code.entries[self.index].name
+    }
+
+    /// Its function in a context.
+    pub fn function(&self, context: &Arc<Context>) -> Result<Arc<Function>> {
+        Ok(self.library()?.module(context)?.functions[self.index].clone())
+    }
+
+    /// The value of a `CUfunction_attribute` on a device.
+    pub fn attribute(&self, attribute: CUfunction_attribute, device: &Device) -> Result<i32> {
+        self.settings.lock()[device.ordinal as usize].get(attribute, &self.code, self.index)
+    }
+
+    /// Sets one for all of a device's contexts, except where it has been set on the function itself.
+    pub fn set_attribute(&self, attribute: CUfunction_attribute, value: i32, device: &Device) -> Result {
+        let library = self.library()?;
+        let modules = library.modules.lock();
+        self.settings.lock()[device.ordinal as usize].set(attribute, value, self.info())?;
+        let mut on_device =
+            modules.iter().filter(|module| module.instance.context.device.ordinal == device.ordinal);
+        on_device.try_for_each(|module| module.functions[self.index].inherit(attribute, value))
+    }
+}

@@ -1,0 +1,65 @@
+//! From a kernel's fault to CUDA's sticky error, with what the launch's arguments say about its cause.
+
+use anywarp_exec::Fault;
+use anywarp_ir::{Space, Stop};
+use anywarp_sys::driver::*;
+
+use crate::memory::host;
+use crate::{Error, Launch, Platform, report};
+
+/// An address this far from every argument is not taken to come from one.
+const REACH: u64 = 1 << 32;
+
+pub(crate) fn explain(launch: &Launch, fault: &Fault) -> Error {
+    let code = match &fault.reason {
+        Stop::IllegalAddress { .. } | Stop::StackOverflow => CUDA_ERROR_ILLEGAL_ADDRESS,
+        Stop::Misaligned { .. } => CUDA_ERROR_MISALIGNED_ADDRESS,
+        Stop::Trap | Stop::Deadlock(_) => CUDA_ERROR_LAUNCH_FAILED,
+        Stop::OutOfMemory(_) => CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+        Stop::BadTarget => CUDA_ERROR_INVALID_PC,
+        Stop::IllegalInstruction(_) => CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        Stop::Assert(message) => {
+            // This is the program's own output, so it is neither folded nor silenced.
+            report::write_error(message);
+            CUDA_ERROR_ASSERT
+        }
+    };
+    let help = match fault.reason {
+        Stop::IllegalAddress { space: Space::Global | Space::Generic, address, .. } => blame(launch, address),
+        _ => None,
+    };
+    let help = help.map_or(String::new(), |help| format!("\n  help: {help}"));
+    Error::explained(
+        code,
+        format_args!("kernel `{}` failed: {fault}{help}", launch.function.info().display_name()),
+    )
+}
+
+/// Names the argument that an illegal address most likely came from.
+fn blame(launch: &Launch, address: u64) -> Option<String> {
+    let memory = &Platform::started().memory;
+    // Indices are rarely negative, so an argument above the address is a poorer match than one below it.
+    let distance = |&(_, value): &(usize, u64)| (value > address, value.abs_diff(address));
+    let near = launch.pointers().filter(|(_, value)| value.abs_diff(address) < REACH);
+    let (index, value) = near.min_by_key(distance)?;
+    match memory.find(value) {
+        Some(found) if found.is_read_only() && (found.address..found.end()).contains(&address) => {
+            Some(format!("parameter {index} points to host memory that is registered as read-only"))
+        }
+        Some(found) => Some(format!(
+            "parameter {index} points into an allocation of {} bytes, and the access is at its byte {}",
+            found.size,
+            address.wrapping_sub(found.address) as i64
+        )),
+        None if value == 0 => Some(format!("parameter {index} is null")),
+        None if memory.mapped().contains(&value) => {
+            Some(format!("parameter {index} points to memory that was freed"))
+        }
+        None => host::accessible(value..value.checked_add(1)?, false)?.then(|| {
+            format!(
+                "parameter {index} is {value:#x}, which is host memory: allocate it with cudaMalloc or \
+                 cudaMallocManaged, or register it with cudaHostRegister"
+            )
+        }),
+    }
+}

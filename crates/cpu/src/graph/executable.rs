@@ -1,0 +1,295 @@
+//! Executable graphs: launching them, and changing them in place.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anywarp_sys::driver::*;
+use parking_lot::Mutex;
+
+use super::plan::{Plan, Step, TRACKS};
+use super::{Graph, GraphMemory, node};
+use crate::event::Promise;
+use crate::handle::Table;
+use crate::queue::{Marker, Progress, Queue};
+use crate::{Context, Error, Handle, Operation, Platform, Result, Stream, capture, ensure, report};
+
+static EXECUTABLES: Table<Arc<Executable>> = Table::new();
+
+/// An instantiated graph. Its launches run one at a time, each as the graph was when it was launched.
+pub struct Executable {
+    /// Its handle.
+    pub handle: Handle,
+    /// Its `CUgraphInstantiate_flags`.
+    pub flags: u64,
+    /// The step of each node of the graph that was instantiated.
+    steps: HashMap<Handle, usize>,
+    /// The threads of all tracks but the first, which runs on the stream's.
+    helpers: Arc<[Arc<Queue>]>,
+    state: Mutex<State>,
+}
+
+struct State {
+    plan: Arc<Plan>,
+    last_launch: Option<Marker>,
+    /// The memory's count of frees when the plan's pointers were last looked at.
+    frees_seen: u64,
+}
+
+/// Why an executable cannot take on another graph's parameters.
+#[derive(Debug)]
+pub struct UpdateFailure {
+    /// The `CUgraphExecUpdateResult`.
+    pub result: CUgraphExecUpdateResult,
+    /// The new graph's node that is to blame, or null.
+    pub node: Handle,
+}
+
+impl From<UpdateFailure> for Error {
+    fn from(_: UpdateFailure) -> Self {
+        CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE.into()
+    }
+}
+
+impl Executable {
+    /// Instantiates a graph.
+    pub fn create(graph: &Graph, flags: u64) -> Result<Arc<Self>> {
+        ensure(flags < u64::from(2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))?;
+        if flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0 {
+            refuse!(CUDA_ERROR_NOT_SUPPORTED, "the CPU device cannot launch graphs from kernels");
+        }
+        let plan = Plan::new(graph)?;
+        let steps = plan.steps.iter().enumerate().filter(|(_, step)| step.node != Handle::NULL);
+        let executable = Arc::new(Self {
+            handle: Handle::fresh(),
+            flags,
+            steps: steps.map(|(index, step)| (step.node, index)).collect(),
+            helpers: plan.lengths[1..]
+                .iter()
+                .take_while(|length| **length > 0)
+                .map(|_| Arc::default())
+                .collect(),
+            state: Mutex::new(State { plan: Arc::new(plan), last_launch: None, frees_seen: 0 }),
+        });
+        let mut state = graph.state.lock();
+        if state.executable.strong_count() > 0 {
+            state.forbid_memory("have two executables at once")?;
+        }
+        state.executable = Arc::downgrade(&executable);
+        Ok(EXECUTABLES.insert(executable.handle, executable))
+    }
+
+    /// The executable with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        Ok(EXECUTABLES.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    /// Ends the handle. Launches that are queued still run.
+    pub fn destroy(&self) {
+        EXECUTABLES.remove(self.handle);
+    }
+
+    fn step(&self, node: Handle) -> Result<usize> {
+        Ok(*self.steps.get(&node).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    /// What a node does here.
+    pub fn operation(&self, node: Handle) -> Result<Operation> {
+        Ok(self.state.lock().plan.steps[self.step(node)?].operation.clone())
+    }
+
+    /// Gives a node another operation of the same type, for later launches. A child must have the same shape.
+    pub fn set(&self, node: Handle, operation: Operation) -> Result {
+        let (index, mut state) = (self.step(node)?, self.state.lock());
+        let old = &state.plan.steps[index];
+        node::check_replacement(&old.operation, &operation)?;
+        if let Operation::Child(child) = &operation {
+            let new = Plan::of_child(child)?;
+            let contents = index + 1..index + 1 + old.contents;
+            ensure(compare(&state.plan.steps[contents.clone()], &new.steps[1..], index).is_ok())?;
+            let plan = Arc::make_mut(&mut state.plan);
+            adopt(&mut plan.steps[contents], &new.steps[1..]);
+            plan.user_objects.extend(new.user_objects);
+        } else {
+            ensure(difference(&old.operation, &operation).is_none())?;
+            Arc::make_mut(&mut state.plan).steps[index].operation = operation;
+        }
+        Ok(())
+    }
+
+    fn switchable(&self, node: Handle) -> Result<usize> {
+        ensure(matches!(
+            self.operation(node)?,
+            Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_)
+        ))?;
+        self.step(node)
+    }
+
+    /// Whether a kernel, copy or fill node runs.
+    pub fn is_enabled(&self, node: Handle) -> Result<bool> {
+        let index = self.switchable(node)?;
+        Ok(self.state.lock().plan.steps[index].enabled)
+    }
+
+    /// Sets that. A disabled node still orders the others.
+    pub fn set_enabled(&self, node: Handle, enabled: bool) -> Result {
+        let index = self.switchable(node)?;
+        Arc::make_mut(&mut self.state.lock().plan).steps[index].enabled = enabled;
+        Ok(())
+    }
+
+    /// Takes on all the parameters of a graph of the same shape, or changes nothing.
+    pub fn update(&self, graph: &Graph) -> std::result::Result<(), UpdateFailure> {
+        let cyclic =
+            |_| UpdateFailure { result: CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, node: Handle::NULL };
+        let (mut new, mut state) = (Plan::new(graph).map_err(cyclic)?, self.state.lock());
+        compare(&state.plan.steps, &new.steps, 0)?;
+        let plan = Arc::make_mut(&mut state.plan);
+        adopt(&mut plan.steps, &new.steps);
+        std::mem::swap(&mut plan.user_objects, &mut new.user_objects);
+        Ok(())
+    }
+
+    /// Queues a launch.
+    pub fn launch(&self, stream: &Stream) -> Result {
+        capture::forbid_on(stream, "launching a graph")?;
+        let mut state = self.state.lock();
+        let plan = state.plan.clone();
+        let frees = Platform::started().memory.frees.load(Relaxed);
+        if std::mem::replace(&mut state.frees_seen, frees) != frees {
+            plan.steps.iter().filter(|step| step.enabled).for_each(|step| warn_if_dangling(&step.operation));
+        }
+        let auto_free = self.flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
+        GraphMemory::launch(plan.steps.iter().map(|step| &step.operation), auto_free)?;
+        // An event stands for a launch's node from the moment of the launch.
+        let signal = |(index, step): (usize, &Step)| match &step.operation {
+            Operation::Record(event) => Some((index, Signal::Record(event.promise()))),
+            Operation::Wait(event) => Some((index, Signal::Wait(event.pending()?))),
+            _ => None,
+        };
+        let signals = plan.steps.iter().enumerate().filter_map(signal).collect();
+        let run = Arc::new(Run { plan, signals, context: stream.context.clone(), done: Default::default() });
+        let (previous, helpers) = (state.last_launch.clone(), self.helpers.clone());
+        state.last_launch = Some(stream.submit(move || {
+            previous.iter().for_each(Marker::wait);
+            run.all(&helpers);
+        })?);
+        drop(state);
+        stream.after_launch()
+    }
+}
+
+/// Whether the `new` steps can replace the `old`, whose dependencies count from `offset` where the new count from 0.
+fn compare(old: &[Step], new: &[Step], offset: usize) -> std::result::Result<(), UpdateFailure> {
+    let changed = |node| UpdateFailure { result: CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, node };
+    if old.len() != new.len() {
+        return Err(changed(Handle::NULL));
+    }
+    let rewired = |(old, new): &(&Step, &Step)| {
+        old.contents != new.contents
+            || !old.after.iter().copied().eq(new.after.iter().map(|step| step + offset))
+    };
+    if let Some((_, new)) = old.iter().zip(new).find(rewired) {
+        return Err(changed(new.node));
+    }
+    let failure = |(old, new): (&Step, &Step)| {
+        Some(UpdateFailure { result: difference(&old.operation, &new.operation)?, node: new.node })
+    };
+    old.iter().zip(new).find_map(failure).map_or(Ok(()), Err)
+}
+
+/// What keeps NVIDIA's driver from replacing one operation with another.
+fn difference(old: &Operation, new: &Operation) -> Option<CUgraphExecUpdateResult> {
+    match (old, new) {
+        _ if old.node_type() != new.node_type() => Some(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED),
+        (Operation::Kernel(old), Operation::Kernel(new))
+            if old.function.context().id != new.function.context().id =>
+        {
+            Some(CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE)
+        }
+        (Operation::Kernel(old), Operation::Kernel(new)) => {
+            let changed = old.config.attributes.cooperative != new.config.attributes.cooperative;
+            changed.then_some(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED)
+        }
+        (Operation::Fill(old), Operation::Fill(new)) => {
+            let shape = |p: CUDA_MEMSET_NODE_PARAMS| {
+                (p.height > 1).then_some((p.width, p.height, p.pitch, p.elementSize))
+            };
+            (shape(old.params()) != shape(new.params()))
+                .then_some(CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED)
+        }
+        _ => None,
+    }
+}
+
+fn adopt(old: &mut [Step], new: &[Step]) {
+    old.iter_mut().zip(new).for_each(|(old, new)| old.operation = new.operation.clone());
+}
+
+/// A GPU lets a graph use memory that was freed after the graph was built, and so does this device.
+fn warn_if_dangling(operation: &Operation) {
+    let dangling = |address: &u64| Platform::started().memory.is_dangling(*address);
+    let user = match operation {
+        Operation::Kernel(launch) => {
+            launch.pointers().find(|(_, address)| dangling(address)).map(|(index, address)| {
+                (format!("parameter {index} of `{}`", launch.function.info().display_name()), address)
+            })
+        }
+        Operation::Copy(transfer) => {
+            transfer.addresses().into_iter().find(dangling).map(|at| ("a copy".into(), at))
+        }
+        Operation::Fill(fill) => Some(fill.params().dst).filter(dangling).map(|at| ("a memset".into(), at)),
+        _ => None,
+    };
+    if let Some((user, address)) = user {
+        report::say(&format!(
+            "warning: launching a graph in which {user} points to {address:#x}, which has been freed\n  \
+             help: keep a graph's buffers for as long as it is launched, or update the node"
+        ));
+    }
+}
+
+enum Signal {
+    Record(Promise),
+    Wait(Marker),
+}
+
+/// One launch.
+struct Run {
+    plan: Arc<Plan>,
+    /// By step.
+    signals: HashMap<usize, Signal>,
+    context: Arc<Context>,
+    done: [Progress; TRACKS],
+}
+
+impl Run {
+    fn all(self: Arc<Self>, helpers: &[Arc<Queue>]) {
+        let (mut own, mut ends) = ([true; TRACKS], Vec::new());
+        for (track, helper) in (1..).zip(helpers) {
+            let run = self.clone();
+            // A track that gets no thread is run here, in its place among the first track's steps.
+            if let Ok(end) = helper.push(move || run.tracks(std::array::from_fn(|other| other == track))) {
+                own[track] = false;
+                ends.push(end);
+            }
+        }
+        self.tracks(own);
+        ends.iter().for_each(Marker::wait);
+    }
+
+    fn tracks(&self, own: [bool; TRACKS]) {
+        for (index, step) in self.plan.steps.iter().enumerate().filter(|(_, step)| own[step.track]) {
+            for (done, &needed) in self.done.iter().zip(&step.needs).filter(|(_, needed)| **needed > 0) {
+                done.wait(needed.into(), None);
+            }
+            match self.signals.get(&index) {
+                Some(Signal::Record(promise)) => promise.keep(),
+                Some(Signal::Wait(marker)) => marker.wait(),
+                None if step.enabled => step.operation.run(&self.context),
+                None => {}
+            }
+            self.done[step.track].advance();
+        }
+    }
+}

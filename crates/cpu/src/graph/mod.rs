@@ -1,0 +1,308 @@
+//! Graphs: operations and the order between them, edited at leisure and then instantiated.
+
+mod dot;
+mod executable;
+mod memory;
+mod node;
+mod plan;
+mod user_object;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+
+use anywarp_sys::driver::*;
+use parking_lot::Mutex;
+
+pub use self::executable::{Executable, UpdateFailure};
+pub use self::memory::GraphMemory;
+use self::node::Lent;
+pub use self::node::Node;
+pub use self::user_object::UserObject;
+use crate::handle::Table;
+use crate::{Handle, Operation, Result, ensure};
+
+static GRAPHS: Table<Arc<Graph>> = Table::new();
+/// The graph of each node.
+static NODES: Table<Arc<Graph>> = Table::new();
+
+/// How an edge orders its nodes, laid out as `CUgraphEdgeData`. Every edge is run as a full dependency,
+/// which the weaker kinds allow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct EdgeData {
+    from_port: u8,
+    to_port: u8,
+    pub(crate) kind: u8,
+    reserved: [u8; 5],
+}
+
+impl EdgeData {
+    pub(crate) fn from_port(from_port: u8) -> Self {
+        let programmatic = u32::from(from_port) == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+        Self { from_port, kind: programmatic.into(), ..Self::default() }
+    }
+
+    fn suits(self, from: &Operation, to: &Operation) -> bool {
+        let ports = match (self.from_port.into(), self.kind.into()) {
+            (CU_GRAPH_KERNEL_NODE_PORT_DEFAULT, CU_GRAPH_DEPENDENCY_TYPE_DEFAULT) => true,
+            (CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER, CU_GRAPH_DEPENDENCY_TYPE_DEFAULT) => from.is_kernel(),
+            (1..=CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC) => {
+                from.is_kernel() && to.is_kernel()
+            }
+            _ => false,
+        };
+        ports && self.to_port == 0 && self.reserved == [0; 5]
+    }
+}
+
+/// One end of an edge, with the edge's data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dependency {
+    /// The node at that end.
+    pub node: Handle,
+    /// The edge's data.
+    pub data: EdgeData,
+}
+
+impl From<Handle> for Dependency {
+    fn from(node: Handle) -> Self {
+        Self { node, data: EdgeData::default() }
+    }
+}
+
+/// A graph.
+pub struct Graph {
+    /// Its handle.
+    pub handle: Handle,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Handles rise, so this is in the order of creation.
+    nodes: BTreeMap<Handle, Entry>,
+    /// For a clone, its node for each of the original's.
+    copies: HashMap<Handle, Handle>,
+    user_objects: Vec<Arc<UserObject>>,
+    /// A graph that manages memory may have only one executable at a time.
+    executable: Weak<Executable>,
+    is_child: bool,
+    capturing: bool,
+}
+
+struct Entry {
+    operation: Operation,
+    after: Vec<Dependency>,
+    lent: Vec<Lent>,
+}
+
+impl State {
+    fn entry(&mut self, node: Handle) -> Result<&mut Entry> {
+        Ok(self.nodes.get_mut(&node).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    fn check_edges(&self, after: &[Dependency], to: &Operation) -> Result {
+        let mut seen = BTreeSet::new();
+        ensure(after.iter().all(|Dependency { node, data }| {
+            seen.insert(node) && self.nodes.get(node).is_some_and(|from| data.suits(&from.operation, to))
+        }))
+    }
+
+    fn manages_memory(&self) -> bool {
+        self.nodes.values().any(|entry| entry.operation.manages_memory())
+    }
+
+    fn forbid_memory(&self, action: &str) -> Result {
+        if self.manages_memory() {
+            refuse!(CUDA_ERROR_NOT_SUPPORTED, "a graph that allocates or frees memory cannot {action}");
+        }
+        Ok(())
+    }
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn create() -> Arc<Self> {
+        let handle = Handle::fresh();
+        GRAPHS.insert(handle, Arc::new(Self { handle, state: Mutex::default() }))
+    }
+
+    /// The graph with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        Ok(GRAPHS.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    /// Ends the handles of the graph and its nodes. Its executables are not affected.
+    pub fn destroy(&self) -> Result {
+        let state = self.state.lock();
+        ensure(!state.is_child)?;
+        if state.capturing {
+            refuse!(
+                CUDA_ERROR_ILLEGAL_STATE,
+                "a graph cannot be destroyed while a stream is capturing into it"
+            );
+        }
+        drop(state);
+        self.retire();
+        Ok(())
+    }
+
+    pub(crate) fn retire(&self) {
+        GRAPHS.remove(self.handle);
+        let state = std::mem::take(&mut *self.state.lock());
+        for (node, entry) in state.nodes {
+            NODES.remove(node);
+            discard(&entry.operation);
+        }
+    }
+
+    pub(crate) fn set_capturing(&self, capturing: bool) {
+        self.state.lock().capturing = capturing;
+    }
+
+    /// A copy with nodes of its own.
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let state = self.state.lock();
+        state.forbid_memory("be cloned or be a child")?;
+        let copies: HashMap<_, _> = state.nodes.keys().map(|node| (*node, Handle::fresh())).collect();
+        let copy = Self::create();
+        let mut nodes = BTreeMap::new();
+        for (node, entry) in &state.nodes {
+            let operation = match &entry.operation {
+                Operation::Child(child) => child.as_child()?,
+                other => other.clone(),
+            };
+            let after =
+                entry.after.iter().map(|edge| Dependency { node: copies[&edge.node], ..*edge }).collect();
+            nodes.insert(copies[node], Entry { operation, after, lent: Vec::new() });
+            NODES.insert(copies[node], copy.clone());
+        }
+        *copy.state.lock() =
+            State { nodes, copies, user_objects: state.user_objects.clone(), ..State::default() };
+        Ok(copy)
+    }
+
+    /// A copy, as the operation of a node that will own it.
+    pub fn as_child(&self) -> Result<Operation> {
+        self.duplicate()?.into_child()
+    }
+
+    /// The graph itself, as the operation of a node that will own it.
+    pub fn into_child(self: Arc<Self>) -> Result<Operation> {
+        let mut state = self.state.lock();
+        ensure(!state.capturing && !std::mem::replace(&mut state.is_child, true))?;
+        drop(state);
+        Ok(Operation::Child(self))
+    }
+
+    /// This clone's node for a node of the original.
+    pub fn copy_of(&self, original: Handle) -> Result<Handle> {
+        let state = self.state.lock();
+        let copy = state.copies.get(&original).filter(|copy| state.nodes.contains_key(copy));
+        Ok(*copy.ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    /// Adds a node that runs after others.
+    pub fn add(self: &Arc<Self>, operation: Operation, after: &[Dependency]) -> Result<Handle> {
+        let admitted = node::check_not_empty(&operation).and_then(|()| self.check_not_inside(&operation));
+        let mut state = self.state.lock();
+        let admitted =
+            admitted.and_then(|()| state.check_edges(after, &operation)).and_then(|()| match &operation {
+                Operation::Free(memory) => memory.claim_free_node(self),
+                _ => Ok(()),
+            });
+        if let Err(error) = admitted {
+            drop(state);
+            discard(&operation);
+            return Err(error);
+        }
+        let node = Handle::fresh();
+        state.nodes.insert(node, Entry { operation, after: after.to_vec(), lent: Vec::new() });
+        NODES.insert(node, self.clone());
+        Ok(node)
+    }
+
+    /// A graph that is moved into itself or one of its children would have no end.
+    fn check_not_inside(&self, operation: &Operation) -> Result {
+        let Operation::Child(child) = operation else { return Ok(()) };
+        ensure(child.handle != self.handle)?;
+        child.state.lock().nodes.values().try_for_each(|entry| self.check_not_inside(&entry.operation))
+    }
+
+    pub(crate) fn operation(&self, node: Handle) -> Result<Operation> {
+        Ok(self.state.lock().entry(node)?.operation.clone())
+    }
+
+    /// Its nodes, in the order of their creation.
+    pub fn nodes(&self) -> Vec<Handle> {
+        self.state.lock().nodes.keys().copied().collect()
+    }
+
+    /// Those that depend on none.
+    pub fn roots(&self) -> Vec<Handle> {
+        self.state
+            .lock()
+            .nodes
+            .iter()
+            .filter(|(_, entry)| entry.after.is_empty())
+            .map(|(node, _)| *node)
+            .collect()
+    }
+
+    /// Its edges: where each comes from, and where it goes.
+    pub fn edges(&self) -> Vec<(Dependency, Handle)> {
+        let state = self.state.lock();
+        state.nodes.iter().flat_map(|(to, entry)| entry.after.iter().map(|from| (*from, *to))).collect()
+    }
+
+    /// Adds all of these edges, or none. A cycle is refused only when the graph is instantiated.
+    pub fn connect(&self, edges: &[(Dependency, Handle)]) -> Result {
+        let mut state = self.state.lock();
+        for (done, &(from, to)) in edges.iter().enumerate() {
+            let fits = state.nodes.get(&to).is_some_and(|entry| {
+                let repeated = entry.after.iter().any(|edge| edge.node == from.node);
+                from.node != to && !repeated && state.check_edges(&[from], &entry.operation).is_ok()
+            });
+            if !fits {
+                for (_, to) in &edges[..done] {
+                    state.entry(*to)?.after.pop();
+                }
+                return ensure(false);
+            }
+            state.entry(to)?.after.push(from);
+        }
+        Ok(())
+    }
+
+    /// Removes all of these edges, or none.
+    pub fn disconnect(&self, edges: &[(Dependency, Handle)]) -> Result {
+        let mut state = self.state.lock();
+        state.forbid_memory("lose an edge")?;
+        ensure(
+            edges
+                .iter()
+                .all(|(from, to)| state.nodes.get(to).is_some_and(|entry| entry.after.contains(from))),
+        )?;
+        edges
+            .iter()
+            .try_for_each(|(from, to)| state.entry(*to).map(|entry| entry.after.retain(|edge| edge != from)))
+    }
+
+    /// These nodes and all that they depend on.
+    pub(crate) fn ancestry(&self, nodes: &[Handle]) -> BTreeSet<Handle> {
+        let (state, mut pending, mut seen) = (self.state.lock(), nodes.to_vec(), BTreeSet::new());
+        while let Some(node) = pending.pop() {
+            if let (true, Some(entry)) = (seen.insert(node), state.nodes.get(&node)) {
+                pending.extend(entry.after.iter().map(|edge| edge.node));
+            }
+        }
+        seen
+    }
+}
+
+/// Ends the handles that a node's operation owns.
+fn discard(operation: &Operation) {
+    if let Operation::Child(child) = operation {
+        child.retire();
+    }
+}

@@ -1,0 +1,91 @@
+//! User objects: resources of the program that graphs keep alive.
+
+use std::sync::{Arc, LazyLock, Weak};
+
+use anywarp_sys::driver::*;
+use parking_lot::Mutex;
+
+use super::Graph;
+use crate::handle::Table;
+use crate::queue::Queue;
+use crate::{Handle, HostCall, Result, ensure};
+
+static OBJECTS: Table<Weak<UserObject>> = Table::new();
+/// Destructors run on a thread of their own, as in CUDA, where none of our locks is held.
+static DESTRUCTORS: LazyLock<Arc<Queue>> = LazyLock::new(Arc::default);
+
+/// A destructor that runs when the program, and every graph, executable and launch, has let go.
+pub struct UserObject {
+    /// Its handle.
+    pub handle: Handle,
+    destructor: HostCall,
+    /// The program's references, with the object itself while there are any.
+    held: Mutex<(u64, Option<Arc<Self>>)>,
+}
+
+impl UserObject {
+    /// Makes an object to which the program has `count` references.
+    pub fn create(destructor: HostCall, count: u32) -> Result<Arc<Self>> {
+        check_count(count)?;
+        let object = Arc::new(Self { handle: Handle::fresh(), destructor, held: Mutex::default() });
+        OBJECTS.insert(object.handle, Arc::downgrade(&object));
+        object.retain(count).map(|()| object)
+    }
+
+    /// The object with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        Ok(OBJECTS.get(handle).and_then(|object| object.upgrade()).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    /// Adds to the program's references.
+    pub fn retain(self: &Arc<Self>, count: u32) -> Result {
+        check_count(count)?;
+        let mut held = self.held.lock();
+        *held = (held.0 + u64::from(count), Some(self.clone()));
+        Ok(())
+    }
+
+    /// Drops some of them.
+    pub fn release(self: &Arc<Self>, count: u32) -> Result {
+        check_count(count)?;
+        let mut held = self.held.lock();
+        let left = held.0.checked_sub(count.into()).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        *held = (left, (left > 0).then(|| self.clone()));
+        Ok(())
+    }
+}
+
+impl Drop for UserObject {
+    fn drop(&mut self) {
+        OBJECTS.remove(self.handle);
+        let destructor = self.destructor;
+        if let Err(error) = DESTRUCTORS.push(move || destructor.call()) {
+            error.report();
+        }
+    }
+}
+
+fn check_count(count: u32) -> Result {
+    ensure((1..=i32::MAX as u32).contains(&count))
+}
+
+impl Graph {
+    /// Gives the graph references to an object: new ones, or with `moved` the program's own.
+    pub fn retain(&self, object: &Arc<UserObject>, count: u32, moved: bool) -> Result {
+        if moved { object.release(count) } else { check_count(count) }?;
+        let objects = &mut self.state.lock().user_objects;
+        objects.try_reserve(count as usize).map_err(|_| CUDA_ERROR_OUT_OF_MEMORY)?;
+        objects.extend(std::iter::repeat_n(object.clone(), count as usize));
+        Ok(())
+    }
+
+    /// Drops some of the graph's references.
+    pub fn release(&self, object: &Arc<UserObject>, count: u32) -> Result {
+        let objects = &mut self.state.lock().user_objects;
+        let held = objects.iter().filter(|held| held.handle == object.handle).count();
+        ensure((1..=held).contains(&(count as usize)))?;
+        objects.retain(|held| held.handle != object.handle);
+        objects.extend(std::iter::repeat_n(object.clone(), held - count as usize));
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! A launch that has passed the rules, and running it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anywarp_exec::{Job, Program};
+use anywarp_launch::{Arguments, Dim3, KernelInfo, LaunchConfig, LaunchEvent, ParamKind, ShortArguments};
+use anywarp_sys::driver::*;
+
+use crate::memory::Block;
+use crate::{
+    Error, Event, Function, Handle, Operation, Platform, Result, Stream, engine, ensure, fault, report,
+};
+
+/// What `cooperative_groups` expects to find: the workspace's size, then the barrier's counter.
+const GRID_WORKSPACE: [u8; 8] = 8_u64.to_le_bytes();
+
+/// A kernel with its shape, attributes and arguments, compiled and ready to run any number of times.
+pub struct Launch {
+    /// The kernel.
+    pub function: Arc<Function>,
+    /// The shape and attributes, as the program gave them.
+    pub config: LaunchConfig,
+    /// The argument bytes.
+    pub arguments: Arguments,
+    program: Arc<dyn Program>,
+    cluster: Option<Dim3>,
+    resident_blocks: u32,
+}
+
+impl Launch {
+    /// Checks a launch, and compiles its kernel if need be.
+    pub fn new(function: Arc<Function>, mut config: LaunchConfig, arguments: Arguments) -> Result<Self> {
+        function.context().check()?;
+        config.attributes.priority = crate::stream::clamp_priority(config.attributes.priority);
+        let block = config.block(function.info());
+        let (cluster, resident_blocks) = function.occupancy(|on| {
+            config.check(on.kernel, on.settings, on.limits)?;
+            let resident = on.resident_blocks(block.volume() as u32, config.dynamic_shared.into());
+            Result::Ok((config.cluster(on.kernel, on.settings), resident))
+        })?;
+        match function.code()?.prepare(block, Platform::started().engine) {
+            Ok(program) => Ok(Self { function, config, arguments, program, cluster, resident_blocks }),
+            Err(why) => {
+                refuse!(
+                    CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+                    "cannot compile `{}`: {why}",
+                    function.info().display_name()
+                )
+            }
+        }
+    }
+
+    /// Takes arguments from a packed buffer of `size` bytes, with a warning if it is too short.
+    pub fn packed<'a>(
+        kernel: &KernelInfo,
+        size: usize,
+        read: impl FnOnce() -> &'a [u8],
+    ) -> Result<Arguments> {
+        if let Some(short) = ShortArguments::detect(kernel, size) {
+            report::say(&format!("warning: {short}"));
+        }
+        Ok(Arguments::from_buffer(&kernel.signature, size, read).map_err(|reason| reason.refuse(kernel))?)
+    }
+
+    /// Each word of the arguments that could be a pointer, with the index of its parameter.
+    pub(crate) fn pointers(&self) -> impl Iterator<Item = (usize, u64)> {
+        let params = self.function.info().signature.params.iter().enumerate();
+        params.filter(|(_, param)| param.kind != ParamKind::Float && param.align >= 8).flat_map(
+            |(index, param)| {
+                let (words, _) = self.arguments[param.offset as usize..][..param.size as usize].as_chunks();
+                words.iter().map(move |word| (index, u64::from_ne_bytes(*word)))
+            },
+        )
+    }
+
+    /// Runs the grid to its end. A failure becomes the sticky error of the kernel's context.
+    pub(crate) fn run(&self) -> Result {
+        let context = self.function.context();
+        context.check()?;
+        let workspace = self.config.attributes.cooperative.then(|| Block::new(GRID_WORKSPACE.len() as u64));
+        let mut workspace = workspace.transpose()?;
+        if let Some(workspace) = &mut workspace {
+            workspace.zeroed()[..GRID_WORKSPACE.len()].copy_from_slice(&GRID_WORKSPACE);
+        }
+        let job = Job {
+            grid: self.config.grid,
+            cluster: self.cluster,
+            dynamic_shared: self.config.dynamic_shared,
+            params: &self.arguments,
+            module_base: self.function.module_base(),
+            grid_workspace: workspace.as_ref().map_or(0, |workspace| workspace.address),
+            grid_id: context.launches.fetch_add(1, Relaxed) + 1,
+            multiprocessors: Platform::started().limits.multiprocessors,
+            resident_blocks: self.resident_blocks,
+            device: &**context,
+        };
+        match catch_unwind(AssertUnwindSafe(|| engine::run(&*self.program, &job))) {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(fault)) => context.fail(|| fault::explain(self, &fault)),
+            Err(_) => context.fail(|| {
+                let name = self.function.info().display_name();
+                Error::explained(CUDA_ERROR_UNKNOWN, format_args!("a bug in anywarp stopped kernel `{name}`"))
+            }),
+        }
+        context.check()
+    }
+}
+
+/// An event that a launch is to record, and whether the recording is external to a capture.
+fn event_of(attribute: LaunchEvent, stream: &Stream) -> Result<Option<(Arc<Event>, bool)>> {
+    if attribute.handle == 0 {
+        return Ok(None);
+    }
+    let (event, external) = (Event::find(Handle(attribute.handle))?, attribute.flags != 0);
+    if event.timed {
+        refuse!(
+            CUDA_ERROR_NOT_SUPPORTED,
+            "an event that a launch records must be created with timing disabled"
+        );
+    }
+    event.check_recordable(stream, external)?;
+    Ok(Some((event, external)))
+}
+
+impl Stream {
+    /// Queues a launch.
+    ///
+    /// Starting early is something that CUDA allows a programmatic launch and never promises it. Here a kernel
+    /// starts when the one before it has ended, and the events of a launch happen at its end.
+    pub fn launch(&self, launch: Launch) -> Result {
+        self.check_owns(&launch)?;
+        let attributes = &launch.config.attributes;
+        let events = [
+            (event_of(attributes.programmatic_event, self)?, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC),
+            (event_of(attributes.completion_event, self)?, CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER),
+        ];
+        self.enqueue(Operation::Kernel(Arc::new(launch)))?;
+        for (event, port) in events {
+            event.map_or(Ok(()), |(event, external)| event.record_port(self, external, port as u8))?;
+        }
+        self.after_launch()
+    }
+
+    fn check_owns(&self, launch: &Launch) -> Result {
+        if launch.function.context().id != self.context.id {
+            refuse!(
+                CUDA_ERROR_INVALID_HANDLE,
+                "cannot launch `{}`: the kernel and the stream belong to different contexts or devices\n  \
+                 help: use a stream that was created with the kernel's device current",
+                launch.function.info().display_name()
+            );
+        }
+        Ok(())
+    }
+
+    /// Queues one launch on each of several devices. `before` makes each wait for the earlier work of all the
+    /// streams, and `after` makes each stream's later work wait for all the launches.
+    pub fn launch_together(launches: Vec<(Self, Launch)>, before: bool, after: bool) -> Result {
+        let (_, first) = launches.first().ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        for (index, (stream, launch)) in launches.iter().enumerate() {
+            stream.check_owns(launch)?;
+            crate::capture::forbid_on(stream, "a multi-device launch")?;
+            let device = stream.context.device.ordinal;
+            ensure(launches[..index].iter().all(|(other, _)| other.context.device.ordinal != device))?;
+            if launch.config != first.config || launch.function.name() != first.function.name() {
+                refuse!(
+                    CUDA_ERROR_INVALID_VALUE,
+                    "a multi-device launch needs one kernel and one shape on all devices"
+                );
+            }
+        }
+        let streams: Vec<_> = launches.iter().map(|(stream, _)| stream.clone()).collect();
+        let meet = |wanted: bool| {
+            let markers: Vec<_> =
+                streams.iter().filter(|_| wanted).filter_map(|stream| stream.lane.queue.pending()).collect();
+            streams
+                .iter()
+                .try_for_each(|stream| markers.iter().try_for_each(|marker| stream.follow(marker.clone())))
+        };
+        meet(before)?;
+        for (stream, launch) in launches {
+            stream.enqueue(Operation::Kernel(Arc::new(launch)))?;
+        }
+        meet(after)?;
+        streams.iter().try_for_each(Self::after_launch)
+    }
+}

@@ -1,0 +1,325 @@
+//! Memory: allocations of every kind, and finding the one that an address belongs to.
+
+mod arena;
+mod hints;
+pub(crate) mod host;
+mod mapping;
+mod pool;
+mod ranges;
+mod transfer;
+mod word;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use anywarp_sys::driver::*;
+use parking_lot::{Mutex, RwLock};
+
+use self::arena::Arena;
+pub(crate) use self::arena::{Block, Heap};
+pub use self::hints::Hints;
+pub use self::mapping::Physical;
+pub use self::pool::Pool;
+pub use self::transfer::{Fill, Place, Side, Transfer};
+pub use self::word::{Word, WordCondition};
+use crate::{Context, GraphMemory, Handle, Result, capture, ensure};
+
+/// Where an allocation came from.
+#[derive(Clone)]
+pub enum Kind {
+    /// `cuMemAlloc`.
+    Device,
+    /// `cuMemAllocManaged`.
+    Managed,
+    /// `cuMemHostAlloc`, with its flags.
+    Pinned(u32),
+    /// `cuMemHostRegister`, with its flags.
+    Registered(u32),
+    /// A pool.
+    Pooled(Arc<Pool>),
+    /// A graph's allocation node.
+    Graph(Weak<GraphMemory>),
+    /// `cuMemMap`.
+    Mapped(Arc<Physical>),
+    /// A module's variable.
+    Variable {
+        /// Whether it is `__managed__`.
+        managed: bool,
+    },
+}
+
+/// A range of memory that the device knows.
+pub struct Allocation {
+    /// Its first address.
+    pub address: u64,
+    /// The bytes that were asked for.
+    pub size: u64,
+    /// Where it came from.
+    pub kind: Kind,
+    /// The handle of the context that owns it, or null if none does.
+    pub context: Handle,
+    /// The ordinal of its device.
+    pub device: i32,
+    /// A number that no other allocation has.
+    pub id: Handle,
+    /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, a hint.
+    pub sync_memops: AtomicBool,
+    /// One bit for each device that was given access to a mapping, and one for each that may write.
+    access: Mutex<[u64; 2]>,
+    hints: Mutex<BTreeMap<u64, Hints>>,
+    block: Mutex<Option<Block>>,
+}
+
+impl Allocation {
+    pub(crate) fn new(address: u64, size: u64, kind: Kind, context: Handle, device: i32) -> Self {
+        Self {
+            address,
+            size,
+            sync_memops: matches!(kind, Kind::Managed).into(),
+            kind,
+            context,
+            device,
+            id: Handle::fresh(),
+            access: Mutex::default(),
+            hints: Mutex::default(),
+            block: Mutex::default(),
+        }
+    }
+
+    fn owning(block: Block, size: u64, kind: Kind, context: Handle, device: i32) -> Self {
+        let allocation = Self::new(block.address, size, kind, context, device);
+        Self { block: Some(block).into(), ..allocation }
+    }
+
+    /// The address just after it.
+    pub fn end(&self) -> u64 {
+        self.address + self.size
+    }
+
+    /// Whether it is pinned or registered host memory.
+    pub fn is_host(&self) -> bool {
+        matches!(self.kind, Kind::Pinned(_) | Kind::Registered(_))
+    }
+
+    /// Whether it is managed memory.
+    pub fn is_managed(&self) -> bool {
+        matches!(self.kind, Kind::Managed | Kind::Variable { managed: true })
+    }
+
+    /// Whether the device may only read it.
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.kind, Kind::Registered(flags) if flags & CU_MEMHOSTREGISTER_READ_ONLY != 0)
+    }
+}
+
+/// The memory of all devices.
+pub struct Memory {
+    arena: Arena,
+    allocations: RwLock<BTreeMap<u64, Arc<Allocation>>>,
+    reservations: Mutex<BTreeMap<u64, Block>>,
+    /// How many allocations have ended, so that a graph looks for dangling pointers only when there may be new ones.
+    pub(crate) frees: AtomicU64,
+}
+
+impl Memory {
+    pub(crate) fn reserve() -> Result<Self> {
+        let arena = Arena::reserve()?;
+        Ok(Self { arena, allocations: RwLock::default(), reservations: Mutex::default(), frees: 0.into() })
+    }
+
+    /// The free and the total bytes.
+    pub fn info(&self) -> (u64, u64) {
+        (self.arena.available(), self.arena.capacity)
+    }
+
+    pub(crate) fn mapped(&self) -> Range<u64> {
+        self.arena.mapped()
+    }
+
+    /// The allocation that holds `address`.
+    pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
+        let allocations = self.allocations.read();
+        allocations
+            .range(..=address)
+            .next_back()
+            .map(|(_, found)| found)
+            .filter(|found| address < found.end())
+            .cloned()
+    }
+
+    /// Whether `address` is in the arena and neither in an allocation nor just after one.
+    pub(crate) fn is_dangling(&self, address: u64) -> bool {
+        self.mapped().contains(&address) && self.find(address).or_else(|| self.find(address - 1)).is_none()
+    }
+
+    pub(crate) fn is_registered(&self, bytes: Range<u64>, write: bool) -> bool {
+        self.find(bytes.start).is_some_and(|found| {
+            matches!(found.kind, Kind::Registered(_))
+                && bytes.end <= found.end()
+                && !(write && found.is_read_only())
+        })
+    }
+
+    pub(crate) fn insert(&self, allocation: Allocation) -> u64 {
+        let address = allocation.address;
+        self.allocations.write().insert(address, Arc::new(allocation));
+        address
+    }
+
+    /// Fails if another thread has just removed it.
+    pub(crate) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
+        let removed = self.allocations.write().remove(&address);
+        self.frees.fetch_add(1, Relaxed);
+        Ok(removed.ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    pub(crate) fn forget(&self, context: &Context) {
+        self.allocations.write().retain(|_, allocation| allocation.context != context.handle);
+        self.frees.fetch_add(1, Relaxed);
+    }
+
+    fn allocate_as(&self, context: &Context, size: u64, kind: Kind) -> Result<u64> {
+        capture::forbid_unsafe("allocating memory")?;
+        ensure(size > 0)?;
+        Ok(self.insert(Allocation::owning(
+            Block::new(size)?,
+            size,
+            kind,
+            context.handle,
+            context.device.ordinal,
+        )))
+    }
+
+    /// Allocates device memory.
+    pub fn allocate(&self, context: &Context, size: u64) -> Result<u64> {
+        self.allocate_as(context, size, Kind::Device)
+    }
+
+    /// Allocates `height` aligned rows of device memory, and gives their address and pitch.
+    pub fn allocate_rows(&self, context: &Context, width: u64, height: u64) -> Result<(u64, u64)> {
+        let pitch = width.checked_next_multiple_of(Block::ALIGN).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        Ok((self.allocate(context, pitch.saturating_mul(height))?, pitch))
+    }
+
+    /// Allocates managed memory.
+    pub fn allocate_managed(&self, context: &Context, size: u64) -> Result<u64> {
+        self.allocate_as(context, size, Kind::Managed)
+    }
+
+    /// Allocates pinned host memory. No bytes give a null address.
+    pub fn allocate_pinned(&self, context: &Context, size: u64, flags: u32) -> Result<u64> {
+        ensure(flags < 2 * CU_MEMHOSTALLOC_WRITECOMBINED)?;
+        if size == 0 { Ok(0) } else { self.allocate_as(context, size, Kind::Pinned(flags)) }
+    }
+
+    /// Lets kernels use the host's own memory.
+    ///
+    /// # Safety
+    /// Until it is unregistered the memory must stay mapped, and kernels must be free to do anything with it.
+    pub unsafe fn register(&self, context: &Context, address: u64, size: u64, flags: u32) -> Result {
+        capture::forbid_unsafe("registering memory")?;
+        let end = address.checked_add(size).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        ensure(address != 0 && size > 0 && flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY)?;
+        ensure(end <= self.mapped().start || self.mapped().end <= address)?;
+        let new =
+            Allocation::new(address, size, Kind::Registered(flags), context.handle, context.device.ordinal);
+        if host::accessible(address..end, !new.is_read_only()) == Some(false) {
+            refuse!(
+                CUDA_ERROR_INVALID_VALUE,
+                "cannot register {size} bytes at {address:#x}: they are unmapped or read-only"
+            );
+        }
+        let mut allocations = self.allocations.write();
+        if allocations.range(..end).next_back().is_some_and(|(_, other)| other.end() > address) {
+            return Err(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED.into());
+        }
+        allocations.insert(address, Arc::new(new));
+        Ok(())
+    }
+
+    /// Undoes [`Self::register`], once all work that might use the memory is done.
+    pub fn unregister(&self, address: u64) -> Result {
+        let found = self.find(address).ok_or(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)?;
+        ensure(found.address == address && matches!(found.kind, Kind::Registered(_)))?;
+        capture::forbid_unsafe("unregistering memory")?;
+        self.settle(&found)?;
+        self.remove(address).map(drop)
+    }
+
+    /// Frees device or managed memory, once the work that might use it is done.
+    pub fn free(&self, address: u64) -> Result {
+        if address == 0 {
+            return Ok(());
+        }
+        capture::forbid_unsafe("freeing memory")?;
+        let found = self.freeable(address)?;
+        self.settle(&found)?;
+        match &found.kind {
+            Kind::Graph(memory) => GraphMemory::end(memory).map(drop),
+            Kind::Pooled(pool) => self.remove(address).map(|found| pool.released(found.size)),
+            _ => self.remove(address).map(drop),
+        }
+    }
+
+    /// Frees pinned memory, once the work that might use it is done.
+    pub fn free_pinned(&self, address: u64) -> Result {
+        if address == 0 {
+            return Ok(());
+        }
+        capture::forbid_unsafe("freeing memory")?;
+        let found = self.starting_at(address)?;
+        if !matches!(found.kind, Kind::Pinned(_)) {
+            refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x} as pinned memory, which it is not");
+        }
+        self.settle(&found)?;
+        self.remove(address).map(drop)
+    }
+
+    /// The allocation that `cuMemFree` may free at this address.
+    fn freeable(&self, address: u64) -> Result<Arc<Allocation>> {
+        let found = self.starting_at(address)?;
+        let what = match found.kind {
+            Kind::Device | Kind::Managed | Kind::Pooled(_) | Kind::Graph(_) => return Ok(found),
+            Kind::Pinned(_) => "pinned host memory, which cudaFreeHost frees",
+            Kind::Registered(_) => "registered host memory",
+            Kind::Mapped(_) => "a mapping, which cuMemUnmap ends",
+            Kind::Variable { .. } => "a module's variable",
+        };
+        refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x}: it is {what}")
+    }
+
+    fn starting_at(&self, address: u64) -> Result<Arc<Allocation>> {
+        let why = match self.find(address) {
+            Some(found) if found.address == address => return Ok(found),
+            Some(found) => {
+                format!("it is {} bytes into the allocation at {:#x}", address - found.address, found.address)
+            }
+            None => self.why_unknown(address).into(),
+        };
+        refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x}: {why}")
+    }
+
+    fn why_unknown(&self, address: u64) -> &'static str {
+        match address {
+            0..4096 => "it is a null pointer or near one",
+            _ if self.mapped().contains(&address) => "it has been freed, or lies between allocations",
+            _ => "it is not memory that CUDA allocated",
+        }
+    }
+
+    /// Waits for the work that might use an allocation. Any device can reach host and managed memory.
+    fn settle(&self, allocation: &Allocation) -> Result {
+        let shared = allocation.is_host() || allocation.is_managed();
+        for context in
+            Context::all().iter().filter(|context| shared || context.device.ordinal == allocation.device)
+        {
+            let waited = context.wait(context.pending(|_| true));
+            if !context.failed() || context.handle == Context::current_handle() {
+                waited?;
+            }
+        }
+        Ok(())
+    }
+}

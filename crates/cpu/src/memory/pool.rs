@@ -1,0 +1,193 @@
+//! Stream-ordered allocation.
+
+use std::sync::Arc;
+
+use anywarp_sys::driver::*;
+use parking_lot::Mutex;
+
+use super::{Allocation, Block, Kind, mapping};
+use crate::handle::Table;
+use crate::{Context, GraphMemory, Handle, Operation, Platform, Result, Stream, ensure};
+
+static POOLS: Table<Arc<Pool>> = Table::new();
+
+/// A memory pool. The arena already keeps freed memory warm, so a pool holds only what its streams have yet to free.
+pub struct Pool {
+    /// Its handle.
+    pub handle: Handle,
+    /// The ordinal of its device.
+    pub device: i32,
+    /// The most bytes that it may hand out, or 0 for no limit.
+    max_size: u64,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The three reuse policies and the release threshold, which are hints.
+    settings: [u64; 4],
+    used: u64,
+    used_high: u64,
+    reserved_high: u64,
+    access: [u64; 2],
+    /// Blocks whose stream has not reached their free. Later work on the same stream can have them at once.
+    freeing: Vec<Freeing>,
+}
+
+struct Freeing {
+    allocation: Handle,
+    stream: Handle,
+    block: Block,
+}
+
+impl State {
+    fn reserved(&self) -> u64 {
+        self.used + self.freeing.iter().map(|freeing| freeing.block.size).sum::<u64>()
+    }
+}
+
+impl Pool {
+    /// Makes a pool for the device with this ordinal.
+    pub fn create(device: i32, max_size: u64) -> Arc<Self> {
+        let access = [1 << device; 2];
+        let state = State {
+            settings: [1, 1, 1, 0],
+            used: 0,
+            used_high: 0,
+            reserved_high: 0,
+            access,
+            freeing: Vec::new(),
+        };
+        let pool = Arc::new(Self { handle: Handle::fresh(), device, max_size, state: state.into() });
+        POOLS.insert(pool.handle, pool)
+    }
+
+    /// The pool with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        Ok(POOLS.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    /// Ends the handle. Its allocations last until they are freed.
+    pub fn destroy(&self) -> Result {
+        ensure(Platform::started().device(self.device)?.default_pool().handle != self.handle)?;
+        POOLS.remove(self.handle);
+        Ok(())
+    }
+
+    /// The value of a `CUmemPool_attribute`.
+    pub fn attribute(&self, attribute: CUmemPool_attribute) -> Result<u64> {
+        let state = self.state.lock();
+        Ok(match attribute {
+            1..=CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => state.settings[attribute as usize - 1],
+            CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => state.reserved(),
+            CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => state.reserved_high,
+            CU_MEMPOOL_ATTR_USED_MEM_CURRENT => state.used,
+            CU_MEMPOOL_ATTR_USED_MEM_HIGH => state.used_high,
+            _ => return Err(CUDA_ERROR_INVALID_VALUE.into()),
+        })
+    }
+
+    /// Sets a hint, or resets a high-water mark with 0.
+    pub fn set_attribute(&self, attribute: CUmemPool_attribute, value: u64) -> Result {
+        let mut state = self.state.lock();
+        match (attribute, value) {
+            (1..=CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, _) => state.settings[attribute as usize - 1] = value,
+            (CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, 0) => state.reserved_high = state.reserved(),
+            (CU_MEMPOOL_ATTR_USED_MEM_HIGH, 0) => state.used_high = state.used,
+            _ => return Err(CUDA_ERROR_INVALID_VALUE.into()),
+        }
+        Ok(())
+    }
+
+    /// A device's `CUmemAccess_flags`.
+    pub fn access(&self, device: i32) -> CUmemAccess_flags {
+        mapping::access(self.state.lock().access, device)
+    }
+
+    /// Records those flags. The pool's own device always reads and writes.
+    pub fn set_access(&self, device: i32, flags: CUmemAccess_flags) -> Result {
+        if device == self.device && flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE {
+            return Err(CUDA_ERROR_INVALID_DEVICE.into());
+        }
+        mapping::set_access(&mut self.state.lock().access, device, flags)
+    }
+
+    /// Allocates memory for the later work of `stream`. No bytes give a null address.
+    pub fn allocate(self: &Arc<Self>, stream: &Stream, size: u64) -> Result<u64> {
+        if size == 0 {
+            return Ok(0);
+        }
+        if stream.is_capturing()? {
+            let memory = GraphMemory::create(self.device, size)?;
+            return stream.enqueue(Operation::Allocate(memory.clone())).map(|()| memory.address());
+        }
+        let block = self.take(stream, size).or_else(|error| {
+            if self.state.lock().freeing.is_empty() {
+                return Err(error);
+            }
+            for context in Context::all() {
+                context.wait(context.pending(|_| true))?;
+            }
+            self.take(stream, size)
+        })?;
+        let allocation =
+            Allocation::owning(block, size, Kind::Pooled(self.clone()), Handle::NULL, self.device);
+        Ok(Platform::started().memory.insert(allocation))
+    }
+
+    fn take(&self, stream: &Stream, size: u64) -> Result<Block> {
+        let mut state = self.state.lock();
+        if self.max_size != 0 && state.used.saturating_add(size) > self.max_size {
+            let (used, limit) = (state.used, self.max_size);
+            refuse!(
+                CUDA_ERROR_OUT_OF_MEMORY,
+                "cannot allocate {size} bytes: {used} of the pool's {limit} are in use"
+            );
+        }
+        let suits = |freeing: &Freeing| {
+            freeing.stream == stream.handle()
+                && size <= freeing.block.size
+                && freeing.block.size / 2 <= size.max(Block::ALIGN)
+        };
+        let block = match state.freeing.iter().rposition(suits) {
+            Some(index) => state.freeing.remove(index).block,
+            None => Block::new(size)?,
+        };
+        state.used += size;
+        state.used_high = state.used_high.max(state.used);
+        state.reserved_high = state.reserved_high.max(state.reserved());
+        Ok(block)
+    }
+
+    pub(super) fn released(&self, size: u64) {
+        self.state.lock().used -= size;
+    }
+}
+
+impl Stream {
+    /// Frees memory once the work now in the stream is done.
+    pub fn free(&self, address: u64) -> Result {
+        if address == 0 {
+            return Ok(());
+        }
+        let memory = &Platform::started().memory;
+        let found = memory.freeable(address)?;
+        if self.is_capturing()? {
+            return self.enqueue(Operation::Free(GraphMemory::at(address)?));
+        }
+        if let Kind::Graph(graph_memory) = &found.kind {
+            let ended = GraphMemory::end(graph_memory)?;
+            return self.submit_quick(move || drop(ended)).map(drop);
+        }
+        let block = memory.remove(address)?.block.lock().take();
+        let Kind::Pooled(pool) = found.kind.clone() else {
+            return self.submit_quick(move || drop(block)).map(drop);
+        };
+        pool.released(found.size);
+        let (allocation, stream) = (found.id, self.handle());
+        pool.state.lock().freeing.extend(block.map(|block| Freeing { allocation, stream, block }));
+        self.submit_quick(move || {
+            pool.state.lock().freeing.retain(|freeing| freeing.allocation != allocation)
+        })
+        .map(drop)
+    }
+}

@@ -1,0 +1,86 @@
+//! Words of memory that a stream writes, or waits on.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use anywarp_sys::driver::*;
+
+use crate::{Platform, Result, Stream, capture, ensure};
+
+/// An aligned word of 32 or 64 bits in memory that the device knows.
+#[derive(Clone, Copy)]
+pub struct Word {
+    address: u64,
+    wide: bool,
+}
+
+/// What a stream waits for a word to be, given a value.
+#[derive(Clone, Copy)]
+pub enum WordCondition {
+    /// At least the value, counting in a circle.
+    AtLeast,
+    /// The value.
+    Equal,
+    /// One that has a bit of the value set.
+    And,
+    /// One that has a bit clear that is clear in the value.
+    Nor,
+}
+
+impl Word {
+    /// The word at `address`, which has 64 bits if `wide`.
+    pub fn new(address: u64, wide: bool) -> Result<Self> {
+        let size = if wide { 8 } else { 4 };
+        let found = Platform::started().memory.find(address).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        ensure(address.is_multiple_of(size) && address + size <= found.end() && !found.is_read_only())?;
+        Ok(Self { address, wide })
+    }
+
+    /// Stores `value` if there is one, and loads the word into the top of 64 bits.
+    fn access(self, value: Option<u64>) -> u64 {
+        // SAFETY: the word is aligned and stays mapped: registered memory outlasts the work queued on it.
+        unsafe {
+            if self.wide {
+                let word = AtomicU64::from_ptr(self.address as *mut u64);
+                value.inspect(|value| word.store(*value, SeqCst)).unwrap_or_else(|| word.load(SeqCst))
+            } else {
+                let word = AtomicU32::from_ptr(self.address as *mut u32);
+                value
+                    .inspect(|value| word.store(*value as u32, SeqCst))
+                    .unwrap_or_else(|| word.load(SeqCst).into())
+                    << 32
+            }
+        }
+    }
+
+    fn satisfies(self, condition: WordCondition, value: u64) -> bool {
+        let shift = if self.wide { 0 } else { 32 };
+        let (word, value) = (self.access(None), value << shift);
+        match condition {
+            WordCondition::AtLeast => word.wrapping_sub(value) as i64 >= 0,
+            WordCondition::Equal => word == value,
+            WordCondition::And => word & value != 0,
+            WordCondition::Nor => !(word | value) >> shift != 0,
+        }
+    }
+}
+
+impl Stream {
+    /// Writes a word in the stream's order.
+    pub fn write_word(&self, word: Word, value: u64) -> Result {
+        capture::forbid_on(self, "a stream memory operation")?;
+        self.submit_quick(move || _ = word.access(Some(value))).map(drop)
+    }
+
+    /// Holds the stream's later work until a word meets a condition.
+    pub fn wait_word(&self, word: Word, condition: WordCondition, value: u64) -> Result {
+        capture::forbid_on(self, "a stream memory operation")?;
+        let context = self.context.clone();
+        let task = move || {
+            while !word.satisfies(condition, value) && !context.failed() {
+                std::thread::sleep(Duration::from_micros(20));
+            }
+        };
+        self.submit(task).map(drop)
+    }
+}

@@ -1,0 +1,111 @@
+//! One piece of work, as a stream queues it and as a graph's node holds it.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use anywarp_sys::driver::*;
+
+use crate::{Context, Event, Fill, Graph, GraphMemory, Launch, Transfer, platform};
+
+/// A function of the program, and its argument.
+#[derive(Clone, Copy)]
+pub struct HostCall {
+    function: unsafe extern "C" fn(*mut c_void),
+    data: usize,
+}
+
+impl HostCall {
+    /// # Safety
+    /// Calling `function(data)` must be sound on any thread, whenever and as often as the call is scheduled.
+    pub unsafe fn new(function: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> Self {
+        Self { function, data: data as usize }
+    }
+
+    /// The function and its argument.
+    pub fn parts(self) -> (unsafe extern "C" fn(*mut c_void), *mut c_void) {
+        (self.function, self.data as *mut c_void)
+    }
+
+    pub(crate) fn call(self) {
+        if !platform::exiting() {
+            // SAFETY: the promise made to `new`.
+            unsafe { (self.function)(self.data as *mut c_void) }
+        }
+    }
+}
+
+/// One piece of work.
+#[derive(Clone)]
+pub enum Operation {
+    /// Runs a kernel.
+    Kernel(Arc<Launch>),
+    /// Copies memory.
+    Copy(Box<Transfer>),
+    /// Sets memory.
+    Fill(Fill),
+    /// Calls the program.
+    Host(HostCall),
+    /// Runs a graph that the node owns.
+    Child(Arc<Graph>),
+    /// Only orders other work.
+    Empty,
+    /// Waits for an event.
+    Wait(Arc<Event>),
+    /// Records an event.
+    Record(Arc<Event>),
+    /// Begins the life of a graph's allocation.
+    Allocate(Arc<GraphMemory>),
+    /// Ends it.
+    Free(Arc<GraphMemory>),
+}
+
+impl Operation {
+    /// The type of a node that holds it.
+    pub fn node_type(&self) -> CUgraphNodeType {
+        match self {
+            Self::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
+            Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
+            Self::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
+            Self::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
+            Self::Child(_) => CU_GRAPH_NODE_TYPE_GRAPH,
+            Self::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
+            Self::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+            Self::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+            Self::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+            Self::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
+        }
+    }
+
+    pub(crate) fn is_kernel(&self) -> bool {
+        matches!(self, Self::Kernel(_))
+    }
+
+    pub(crate) fn manages_memory(&self) -> bool {
+        matches!(self, Self::Allocate(_) | Self::Free(_))
+    }
+
+    /// Does the work on this thread, unless `context` has failed. A graph's launch sees to the other kinds.
+    pub(crate) fn run(&self, context: &Context) {
+        match self {
+            _ if context.failed() => {}
+            Self::Kernel(launch) => {
+                // A graph may hold kernels of other contexts than its stream's.
+                if let Err(error) = launch.run() {
+                    context.fail(|| error);
+                }
+            }
+            Self::Copy(transfer) => transfer.run(),
+            Self::Fill(fill) => fill.run(),
+            Self::Host(call) => {
+                context.flush_output();
+                call.call();
+            }
+            Self::Child(_)
+            | Self::Empty
+            | Self::Wait(_)
+            | Self::Record(_)
+            | Self::Allocate(_)
+            | Self::Free(_) => {}
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The state of the whole process: its settings, its devices and its memory.
+
+use std::env;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anywarp_launch::{Arch, Limits};
+use anywarp_sys::driver::*;
+
+use crate::engine::Engine;
+use crate::{Context, Device, Error, Memory, Result, report};
+
+static PLATFORM: OnceLock<Result<Platform>> = OnceLock::new();
+static FORKED: AtomicBool = AtomicBool::new(false);
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+const MAX_DEVICES: usize = 32;
+/// How long an exiting program waits for its kernels, so that their faults and output are not lost.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// All devices of the process. They are alike, and share one memory.
+pub struct Platform {
+    /// The generation that the devices present.
+    pub arch: Arch,
+    /// Their limits.
+    pub limits: Limits,
+    /// Their memory.
+    pub memory: Memory,
+    /// The visible devices, by ordinal.
+    pub devices: Vec<Device>,
+    pub(crate) engine: Engine,
+    pub(crate) blocking_launches: bool,
+}
+
+impl Platform {
+    /// Reads the environment and reserves memory, on the first call.
+    pub fn start() -> Result<&'static Self> {
+        PLATFORM.get_or_init(|| Self::new().map_err(Error::report));
+        Self::get()
+    }
+
+    /// The platform, if [`Self::start`] has succeeded in this process.
+    pub fn get() -> Result<&'static Self> {
+        if FORKED.load(Ordering::Relaxed) {
+            refuse!(
+                CUDA_ERROR_NOT_INITIALIZED,
+                "CUDA cannot be used in a process forked after cuInit\n  help: fork first, or start a new program"
+            );
+        }
+        PLATFORM.get().ok_or(CUDA_ERROR_NOT_INITIALIZED)?.as_ref().map_err(Error::clone)
+    }
+
+    /// For objects, which exist only once the platform does.
+    pub(crate) fn started() -> &'static Self {
+        PLATFORM
+            .get()
+            .and_then(|platform| platform.as_ref().ok())
+            .expect("objects come from a started platform")
+    }
+
+    /// The device with this ordinal.
+    pub fn device(&self, ordinal: i32) -> Result<&Device> {
+        Ok(self.devices.get(ordinal as usize).ok_or(CUDA_ERROR_INVALID_DEVICE)?)
+    }
+
+    fn new() -> Result<Self> {
+        let arch = setting("ANYWARP_ARCH", str::parse)?.unwrap_or_default();
+        let count = setting("ANYWARP_DEVICES", |text| {
+            let count = text.parse().ok().filter(|count| (1..=MAX_DEVICES).contains(count));
+            count.ok_or(format!("`{text}` is not a number from 1 to {MAX_DEVICES}"))
+        })?;
+        let count = count.unwrap_or(1);
+        let visible =
+            env::var("CUDA_VISIBLE_DEVICES").map_or((0..count).collect(), |list| visible(&list, count));
+        if visible.is_empty() {
+            refuse!(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES names none of the {count} devices");
+        }
+        // Few, because every block that occupancy promises must be able to live at once; but one for each core,
+        // because programs size their grids by this number.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let platform = Self {
+            arch,
+            limits: Limits::of(arch, cores.clamp(4, 64) as u32),
+            memory: Memory::reserve()?,
+            devices: (0..).zip(visible).map(|(ordinal, slot)| Device::new(ordinal, slot)).collect(),
+            engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
+            blocking_launches: switch("CUDA_LAUNCH_BLOCKING"),
+        };
+        // SAFETY: both handlers are plain functions that touch only this crate's statics.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(after_fork));
+            libc::atexit(at_exit);
+        }
+        Ok(platform)
+    }
+}
+
+/// Whether a variable is set to anything but nothing or 0.
+pub(crate) fn switch(name: &str) -> bool {
+    env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+fn setting<T>(name: &str, parse: impl FnOnce(&str) -> std::result::Result<T, String>) -> Result<Option<T>> {
+    let text = env::var(name).ok().filter(|text| !text.is_empty());
+    let value = text.map(|text| parse(&text)).transpose();
+    value.map_err(|why| Error::explained(CUDA_ERROR_INVALID_VALUE, format_args!("{name}: {why}")))
+}
+
+/// The slots that a list of numbers or UUID prefixes names. As in CUDA, a bad entry ends the list, and a repeated
+/// one hides every device.
+fn visible(list: &str, count: usize) -> Vec<usize> {
+    let mut slots = Vec::new();
+    for entry in list.split(',').map(str::trim) {
+        let named = |slot: &usize| match entry.strip_prefix("GPU-") {
+            Some(prefix) => {
+                let uuid: String = Device::uuid_of(*slot).iter().map(|byte| format!("{byte:02x}")).collect();
+                uuid.starts_with(&prefix.replace('-', "").to_lowercase())
+            }
+            None => entry.parse() == Ok(*slot),
+        };
+        match (0..count).filter(named).collect::<Vec<_>>()[..] {
+            [slot] if slots.contains(&slot) => return Vec::new(),
+            [slot] => slots.push(slot),
+            _ => break,
+        }
+    }
+    slots
+}
+
+/// Whether the program has begun to exit, after which its callbacks may refer to what it has torn down.
+pub(crate) fn exiting() -> bool {
+    EXITING.load(Ordering::Relaxed)
+}
+
+extern "C" fn after_fork() {
+    FORKED.store(true, Ordering::Relaxed);
+}
+
+extern "C" fn at_exit() {
+    if FORKED.load(Ordering::Relaxed) {
+        return;
+    }
+    EXITING.store(true, Ordering::Relaxed);
+    let deadline = Instant::now() + EXIT_PATIENCE;
+    for context in Context::all() {
+        if !context.drain(deadline) {
+            report::say(
+                "the program exited while the device was still working\n  \
+                 help: call cudaDeviceSynchronize before exiting",
+            );
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::visible;
+
+    #[test]
+    fn visible_devices_are_reordered_and_end_at_a_bad_entry() {
+        assert_eq!(visible("2, 0", 3), [2, 0]);
+        assert_eq!(visible("0,2,-1,1", 3), [0, 2]);
+        assert_eq!(visible("GPU-01", 3), [1]);
+        for none in ["", "3", "1,1", "GPU-0"] {
+            assert_eq!(visible(none, 3), [0_usize; 0], "{none}");
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! Streams: work that runs in order, and apart from the host.
+
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
+
+use anywarp_launch::{AttributeId, AttributeValue, Attributes};
+use anywarp_sys::driver::*;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::handle::Table;
+use crate::queue::{Marker, Queue};
+use crate::{Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, platform};
+
+static STREAMS: Table<Stream> = Table::new();
+
+thread_local!(static PER_THREAD: RefCell<Vec<(Weak<Context>, Arc<Lane>)>> = const { RefCell::new(Vec::new()) });
+
+/// An idle stream copies or sets up to this many bytes in the call, which is quicker than handing them over.
+const INLINE_BYTES: u64 = 64 << 10;
+
+pub(crate) type Markers = SmallVec<[Marker; 2]>;
+
+/// The part of a stream that its context holds on to.
+pub(crate) struct Lane {
+    pub handle: Handle,
+    pub queue: Arc<Queue>,
+    flags: u32,
+    attributes: Mutex<Attributes>,
+}
+
+impl Lane {
+    pub fn new(flags: u32, priority: i32) -> Arc<Self> {
+        let attributes = Attributes { priority: clamp_priority(priority), ..Attributes::default() };
+        Arc::new(Self {
+            handle: Handle::fresh(),
+            queue: Arc::default(),
+            flags,
+            attributes: attributes.into(),
+        })
+    }
+
+    /// Whether it takes turns with the legacy stream.
+    pub fn blocking(&self) -> bool {
+        self.flags & CU_STREAM_NON_BLOCKING == 0
+    }
+}
+
+pub(crate) fn clamp_priority(priority: i32) -> i32 {
+    priority.clamp(Context::PRIORITIES.1, Context::PRIORITIES.0)
+}
+
+/// A stream.
+#[derive(Clone)]
+pub struct Stream {
+    /// Its context.
+    pub context: Arc<Context>,
+    pub(crate) lane: Arc<Lane>,
+}
+
+impl Stream {
+    /// Makes a stream with these `CUstream_flags`.
+    pub fn create(context: Arc<Context>, flags: u32, priority: i32) -> Result<Self> {
+        ensure(flags & !CU_STREAM_NON_BLOCKING == 0)?;
+        let stream = Self::unlisted(context, flags, priority);
+        Ok(STREAMS.insert(stream.handle(), stream))
+    }
+
+    fn unlisted(context: Arc<Context>, flags: u32, priority: i32) -> Self {
+        let lane = Lane::new(flags, priority);
+        let mut lanes = context.lanes.write();
+        lanes.retain(|lane| Arc::strong_count(lane) > 1 || lane.queue.pending().is_some());
+        lanes.push(lane.clone());
+        drop(lanes);
+        Self { context, lane }
+    }
+
+    /// A context's legacy default stream.
+    pub fn legacy(context: Arc<Context>) -> Self {
+        Self { lane: context.legacy.clone(), context }
+    }
+
+    /// This thread's default stream in a context. A thread that is ending gets the legacy stream.
+    pub fn per_thread(context: Arc<Context>) -> Self {
+        let lane = PER_THREAD.try_with(|lanes| {
+            let mut lanes = lanes.borrow_mut();
+            if let Some((_, lane)) = lanes.iter().find(|(owner, _)| owner.as_ptr() == Arc::as_ptr(&context)) {
+                return lane.clone();
+            }
+            let lane = Self::unlisted(context.clone(), CU_STREAM_DEFAULT, 0).lane;
+            lanes.retain(|(owner, _)| owner.strong_count() > 0);
+            lanes.push((Arc::downgrade(&context), lane.clone()));
+            lane
+        });
+        Self { lane: lane.unwrap_or_else(|_| context.legacy.clone()), context }
+    }
+
+    /// The created stream with this handle, or its context's sticky error.
+    pub fn find(handle: Handle) -> Result<Self> {
+        let stream = STREAMS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
+        stream.context.check()?;
+        Ok(stream)
+    }
+
+    /// Ends the handle. Work that is queued still runs.
+    pub fn destroy(&self) {
+        capture::leave(self);
+        STREAMS.remove(self.handle());
+    }
+
+    pub(crate) fn forget(context: &Context) {
+        STREAMS.remove_if(|stream| stream.context.id == context.id);
+    }
+
+    /// Its handle.
+    pub fn handle(&self) -> Handle {
+        self.lane.handle
+    }
+
+    /// Its `CUstream_flags`.
+    pub fn flags(&self) -> u32 {
+        self.lane.flags
+    }
+
+    /// Its attributes, which are all hints.
+    pub fn attributes(&self) -> Attributes {
+        *self.lane.attributes.lock()
+    }
+
+    /// Replaces them with another stream's.
+    pub fn copy_attributes(&self, source: &Self) -> Result {
+        ensure(self.context.id == source.context.id)?;
+        *self.lane.attributes.lock() = source.attributes();
+        Ok(())
+    }
+
+    /// Sets one of them.
+    pub fn set_attribute(&self, id: AttributeId, value: &AttributeValue) -> Result {
+        ensure(id.applies_to_streams())?;
+        let mut attributes = self.lane.attributes.lock();
+        attributes.set(id, value)?;
+        attributes.priority = clamp_priority(attributes.priority);
+        Ok(())
+    }
+
+    /// Whether it is its context's legacy default stream.
+    pub fn is_legacy(&self) -> bool {
+        Arc::ptr_eq(&self.lane, &self.context.legacy)
+    }
+
+    /// The work of other streams that the next operation on this one must follow.
+    fn implied(&self) -> Markers {
+        if self.is_legacy() {
+            self.context
+                .lanes
+                .read()
+                .iter()
+                .filter(|lane| lane.blocking())
+                .filter_map(|lane| lane.queue.pending())
+                .collect()
+        } else {
+            self.context.legacy.queue.pending().filter(|_| self.lane.blocking()).into_iter().collect()
+        }
+    }
+
+    /// All work that the next operation must follow.
+    fn ahead(&self) -> Markers {
+        let mut markers = self.implied();
+        markers.extend(self.lane.queue.pending());
+        markers
+    }
+
+    /// Queues a task, which runs even if the context fails, and gives the point just after it.
+    pub(crate) fn submit(&self, task: impl FnOnce() + Send + 'static) -> Result<Marker> {
+        self.lane.queue.throttle();
+        let implied = self.implied();
+        self.lane.queue.push(move || {
+            implied.iter().for_each(Marker::wait);
+            task();
+        })
+    }
+
+    /// Makes the stream's later work wait for a point in other work.
+    pub(crate) fn follow(&self, marker: Marker) -> Result {
+        if marker.reached() { Ok(()) } else { self.submit(move || marker.wait()).map(drop) }
+    }
+
+    /// Runs a quick task now if nothing is ahead of it, and otherwise queues it and gives the point after it.
+    pub(crate) fn submit_quick(&self, task: impl FnOnce() + Send + 'static) -> Result<Option<Marker>> {
+        if !self.ahead().is_empty() {
+            return self.submit(task).map(Some);
+        }
+        task();
+        Ok(None)
+    }
+
+    /// Runs an operation in its turn, or adds it to the graph that the stream is capturing.
+    pub(crate) fn enqueue(&self, operation: Operation) -> Result {
+        if capture::add(self, &operation)? {
+            return Ok(());
+        }
+        let quick = match &operation {
+            Operation::Copy(transfer) => transfer.bytes() <= INLINE_BYTES,
+            Operation::Fill(fill) => fill.bytes() <= INLINE_BYTES,
+            _ => false,
+        };
+        let context = self.context.clone();
+        let task = move || operation.run(&context);
+        if quick { self.submit_quick(task).map(drop) } else { self.submit(task).map(drop) }
+    }
+
+    /// What `CUDA_LAUNCH_BLOCKING` asks for after each launch.
+    pub(crate) fn after_launch(&self) -> Result {
+        if Platform::started().blocking_launches {
+            self.context.wait(self.lane.queue.pending())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Copies in the stream's order. Pageable memory is finished with when this returns, as programs expect.
+    pub fn copy_async(&self, transfer: Transfer) -> Result {
+        if transfer.bytes() == 0 {
+            return Ok(());
+        }
+        if self.is_capturing()? || !transfer.touches_pageable() {
+            return self.enqueue(Operation::Copy(Box::new(transfer)));
+        }
+        // The host must not wait where it need not: the stream may be running a kernel that waits for the host.
+        match (!self.ahead().is_empty()).then(|| transfer.staged()).flatten() {
+            Some(staged) => self.submit(staged).map(drop),
+            None => self.copy(transfer),
+        }
+    }
+
+    /// Copies in the stream's order, and waits unless both ends are in device memory.
+    pub fn copy(&self, transfer: Transfer) -> Result {
+        capture::forbid_on(self, "a synchronous copy")?;
+        if !transfer.touches_host() {
+            return self.copy_async(transfer);
+        }
+        self.context.wait(self.ahead())?;
+        transfer.run();
+        Ok(())
+    }
+
+    /// Copies between devices, after the work that they have and before any that they get.
+    pub fn copy_between(&self, transfer: Transfer, ends: [Arc<Context>; 2]) -> Result {
+        capture::forbid_on(self, "a synchronous copy")?;
+        for context in ends.iter().chain([&self.context]) {
+            context.wait(context.pending(|_| true))?;
+        }
+        transfer.run();
+        Ok(())
+    }
+
+    /// Sets memory in the stream's order.
+    pub fn fill_async(&self, fill: Fill) -> Result {
+        if fill.bytes() == 0 { Ok(()) } else { self.enqueue(Operation::Fill(fill)) }
+    }
+
+    /// Sets memory in the stream's order, and waits if the host can see it.
+    pub fn fill(&self, fill: Fill) -> Result {
+        let visible = fill.touches_host();
+        self.fill_async(fill)?;
+        if visible && !self.is_capturing()? { self.context.wait(self.lane.queue.pending()) } else { Ok(()) }
+    }
+
+    /// Calls a host function in the stream's order, unless the context fails first.
+    pub fn call(&self, call: crate::HostCall) -> Result {
+        self.enqueue(Operation::Host(call))
+    }
+
+    /// Calls `callback` in the stream's order, with the context's sticky error if it has one by then.
+    pub fn add_callback(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
+        capture::forbid_on(self, "cuStreamAddCallback")?;
+        let context = self.context.clone();
+        let task = move || {
+            context.flush_output();
+            if !platform::exiting() {
+                callback(context.check());
+            }
+        };
+        self.submit(task).map(drop)
+    }
+
+    /// Waits for the stream's work.
+    pub fn synchronize(&self) -> Result {
+        self.context.wait(self.unfinished("synchronising a stream")?)
+    }
+
+    /// `CUDA_ERROR_NOT_READY` while the stream has work.
+    pub fn query(&self) -> Result {
+        if self.unfinished("querying a stream")?.is_empty() {
+            return self.context.wait(None);
+        }
+        // Programs poll in a tight loop, on a core that the kernel could use.
+        std::thread::yield_now();
+        Err(CUDA_ERROR_NOT_READY.into())
+    }
+
+    fn unfinished(&self, action: &str) -> Result<Markers> {
+        capture::forbid_on(self, action)?;
+        capture::forbid_unsafe(action)?;
+        Ok(if self.is_legacy() { self.ahead() } else { self.lane.queue.pending().into_iter().collect() })
+    }
+}

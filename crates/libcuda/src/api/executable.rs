@@ -1,0 +1,214 @@
+//! Executable graphs.
+
+use super::node::{Params, event};
+use super::prelude::*;
+
+type Exec = Arc<Executable>;
+
+fn set(executable: &Executable, node: Handle, params: impl Params) -> Result {
+    executable.set(node, params.operation(Some(&executable.operation(node)?))?)
+}
+
+const UPLOAD: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD as u64;
+
+impl Api {
+    pub fn cuGraphInstantiateWithFlags(
+        self,
+        executable: Out<CUgraphExec>,
+        graph: Arc<Graph>,
+        flags: u64,
+    ) -> Result {
+        ensure(flags & UPLOAD == 0)?;
+        executable.handle(Executable::create(&graph, flags)?.handle)
+    }
+
+    pub fn cuGraphInstantiateWithParams(
+        self,
+        executable: Out<CUgraphExec>,
+        graph: Arc<Graph>,
+        params: Out<CUDA_GRAPH_INSTANTIATE_PARAMS>,
+    ) -> Result {
+        let given = params.get();
+        if given.flags & UPLOAD != 0 {
+            self.stream(given.hUploadStream)?;
+        }
+        let result = self.cuGraphInstantiateWithFlags(executable, graph, given.flags & !UPLOAD);
+        let result_out = match result.as_ref().map_err(Error::code) {
+            Ok(()) => CUDA_GRAPH_INSTANTIATE_SUCCESS,
+            Err(CUDA_ERROR_INVALID_VALUE) => CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE,
+            Err(_) => CUDA_GRAPH_INSTANTIATE_ERROR,
+        };
+        params
+            .set(CUDA_GRAPH_INSTANTIATE_PARAMS { hErrNode_out: std::ptr::null_mut(), result_out, ..given })
+            .and(result)
+    }
+
+    pub fn cuGraphInstantiate_v2(
+        self,
+        executable: Out<CUgraphExec>,
+        graph: Arc<Graph>,
+        culprit: Option<Out<CUgraphNode>>,
+        log: *mut c_char,
+        log_size: usize,
+    ) -> Result {
+        let result = self.cuGraphInstantiateWithFlags(executable, graph, 0);
+        // SAFETY: the log is null or has that size.
+        unsafe {
+            write_text(log, log_size, result.as_ref().err().and_then(Error::message).unwrap_or_default())
+        };
+        culprit.set(std::ptr::null_mut()).and(result)
+    }
+
+    pub fn cuGraphInstantiate(
+        self,
+        executable: Out<CUgraphExec>,
+        graph: Arc<Graph>,
+        culprit: Option<Out<CUgraphNode>>,
+        log: *mut c_char,
+        log_size: usize,
+    ) -> Result {
+        self.cuGraphInstantiate_v2(executable, graph, culprit, log, log_size)
+    }
+
+    pub fn cuGraphExecDestroy(self, executable: Exec) -> Result {
+        executable.destroy();
+        Ok(())
+    }
+
+    pub fn cuGraphExecGetFlags(self, executable: Exec, flags: Out<u64>) -> Result {
+        flags.set(executable.flags)
+    }
+
+    /// An executable is where it runs from the start.
+    pub fn cuGraphUpload(self, _: Exec, _: Stream) -> Result {
+        Ok(())
+    }
+
+    pub fn cuGraphLaunch(self, executable: Exec, stream: Stream) -> Result {
+        executable.launch(&stream)
+    }
+
+    pub fn cuGraphExecUpdate(
+        self,
+        executable: Exec,
+        graph: Arc<Graph>,
+        culprit: Option<Out<CUgraphNode>>,
+        outcome: Option<Out<CUgraphExecUpdateResult>>,
+    ) -> Result {
+        update(&executable, &graph, |result, node| outcome.set(result).and(culprit.set(node)))
+    }
+
+    pub fn cuGraphExecUpdate_v2(
+        self,
+        executable: Exec,
+        graph: Arc<Graph>,
+        info: Out<CUgraphExecUpdateResultInfo>,
+    ) -> Result {
+        update(&executable, &graph, |result, errorNode| {
+            info.set(CUgraphExecUpdateResultInfo { result, errorNode, errorFromNode: std::ptr::null_mut() })
+        })
+    }
+
+    pub fn cuGraphNodeSetEnabled(self, executable: Exec, node: Handle, enabled: c_uint) -> Result {
+        executable.set_enabled(node, enabled != 0)
+    }
+
+    pub fn cuGraphNodeGetEnabled(self, executable: Exec, node: Handle, enabled: Out<c_uint>) -> Result {
+        enabled.set(executable.is_enabled(node)?.into())
+    }
+
+    pub fn cuGraphExecNodeSetParams(
+        self,
+        executable: Exec,
+        node: Handle,
+        In(params): In<CUgraphNodeParams>,
+    ) -> Result {
+        if params.r#type != CU_GRAPH_NODE_TYPE_GRAPH {
+            return set(&executable, node, In(params));
+        }
+        // SAFETY: the type says which member of the union the caller filled in.
+        let child = Graph::find(handle(unsafe { params.anon.graph.graph }))?;
+        self.cuGraphExecChildGraphNodeSetParams(executable, node, child)
+    }
+
+    pub fn cuGraphExecKernelNodeSetParams(
+        self,
+        executable: Exec,
+        node: Handle,
+        params: In<CUDA_KERNEL_NODE_PARAMS_v1>,
+    ) -> Result {
+        set(&executable, node, params)
+    }
+
+    pub fn cuGraphExecKernelNodeSetParams_v2(
+        self,
+        executable: Exec,
+        node: Handle,
+        params: In<CUDA_KERNEL_NODE_PARAMS>,
+    ) -> Result {
+        set(&executable, node, params)
+    }
+
+    pub fn cuGraphExecMemcpyNodeSetParams(
+        self,
+        executable: Exec,
+        node: Handle,
+        params: In<CUDA_MEMCPY3D>,
+        _: Handle,
+    ) -> Result {
+        set(&executable, node, params)
+    }
+
+    pub fn cuGraphExecMemsetNodeSetParams(
+        self,
+        executable: Exec,
+        node: Handle,
+        params: In<CUDA_MEMSET_NODE_PARAMS>,
+        _: Handle,
+    ) -> Result {
+        set(&executable, node, params)
+    }
+
+    pub fn cuGraphExecHostNodeSetParams(
+        self,
+        executable: Exec,
+        node: Handle,
+        params: In<CUDA_HOST_NODE_PARAMS>,
+    ) -> Result {
+        set(&executable, node, params)
+    }
+
+    pub fn cuGraphExecChildGraphNodeSetParams(
+        self,
+        executable: Exec,
+        node: Handle,
+        child: Arc<Graph>,
+    ) -> Result {
+        executable.set(node, Operation::Child(child))
+    }
+
+    pub fn cuGraphExecEventRecordNodeSetEvent(
+        self,
+        executable: Exec,
+        node: Handle,
+        recorded: Handle,
+    ) -> Result {
+        executable.set(node, Operation::Record(event(recorded)?))
+    }
+
+    pub fn cuGraphExecEventWaitNodeSetEvent(self, executable: Exec, node: Handle, awaited: Handle) -> Result {
+        executable.set(node, Operation::Wait(event(awaited)?))
+    }
+}
+
+/// Programs try an update and instantiate afresh if it fails, so a failure is not explained.
+fn update(
+    executable: &Executable,
+    graph: &Graph,
+    tell: impl FnOnce(CUgraphExecUpdateResult, CUgraphNode) -> Result,
+) -> Result {
+    match executable.update(graph) {
+        Ok(()) => tell(CU_GRAPH_EXEC_UPDATE_SUCCESS, std::ptr::null_mut()),
+        Err(failure) => tell(failure.result, pointer(failure.node)).and(Err(failure.into())),
+    }
+}

@@ -1,0 +1,75 @@
+//! One method for each implemented function, named as its symbol is.
+//!
+//! A method's raw pointers, and those inside its structures, come straight from a C caller who keeps to the driver
+//! API. The `SAFETY` comments here rest on that, and so only [`crate::entry`] and other methods may call a method.
+
+mod capture;
+mod context;
+mod copy;
+mod device;
+mod executable;
+mod function;
+mod graph;
+mod launch;
+mod managed;
+mod memory;
+mod module;
+mod node;
+mod pool;
+mod stream;
+mod system;
+
+/// What nearly every file here needs.
+mod prelude {
+    pub(super) use std::ffi::*;
+    pub(super) use std::sync::Arc;
+
+    pub(super) use anywarp_cpu::*;
+    pub(super) use anywarp_sys::driver::*;
+
+    pub(super) use super::{Api, device_at, location_of, memory};
+    pub(super) use crate::convert::*;
+}
+
+use prelude::*;
+
+/// The driver API, as one of its two sets of symbols spells it.
+#[derive(Clone, Copy)]
+pub(crate) struct Api {
+    /// Whether a null stream is the thread's own, as in the `_ptsz` and `_ptds` functions.
+    pub per_thread: bool,
+}
+
+impl Api {
+    pub(crate) fn stream(self, stream: CUstream) -> Result<Stream> {
+        if stream == CU_STREAM_PER_THREAD || stream.is_null() && self.per_thread {
+            Context::working().map(Stream::per_thread)
+        } else if stream == CU_STREAM_LEGACY || stream.is_null() {
+            Context::working().map(Stream::legacy)
+        } else {
+            Stream::find(handle(stream))
+        }
+    }
+
+    fn default_stream(self) -> Result<Stream> {
+        self.stream(std::ptr::null_mut())
+    }
+}
+
+fn memory() -> Result<&'static Memory> {
+    Ok(&Platform::get()?.memory)
+}
+
+/// The ordinal of the device that a location must name.
+fn device_at(location: CUmemLocation) -> Result<i32> {
+    ensure(location.r#type == CU_MEM_LOCATION_TYPE_DEVICE && Platform::get()?.device(location.id).is_ok())?;
+    Ok(location.id)
+}
+
+/// The location of a device's ordinal, or of `CU_DEVICE_CPU`.
+fn location_of(id: CUdevice) -> CUmemLocation {
+    CUmemLocation {
+        r#type: if id == CU_DEVICE_CPU { CU_MEM_LOCATION_TYPE_HOST } else { CU_MEM_LOCATION_TYPE_DEVICE },
+        id,
+    }
+}

@@ -1,0 +1,105 @@
+//! Start-up, error names, and finding entry points.
+
+use std::sync::Once;
+
+use super::prelude::*;
+
+impl Api {
+    pub fn cuInit(self, flags: c_uint) -> Result {
+        ensure(flags == 0)?;
+        Platform::start().map(drop)
+    }
+
+    pub fn cuDriverGetVersion(self, version: Out<c_int>) -> Result {
+        version.set(CUDA_VERSION as c_int)
+    }
+
+    pub fn cuGetErrorName(self, code: CUresult, name: Out<*const c_char>) -> Result {
+        give_text(name, error_name(code))
+    }
+
+    pub fn cuGetErrorString(self, code: CUresult, description: Out<*const c_char>) -> Result {
+        give_text(description, error_description(code))
+    }
+
+    pub fn cuGetProcAddress_v2(
+        self,
+        name: &CStr,
+        address: Out<*mut c_void>,
+        version: c_int,
+        flags: u64,
+        status: Option<Out<CUdriverProcAddressQueryResult>>,
+    ) -> Result {
+        address.set(std::ptr::null_mut())?;
+        let per_thread = u64::from(CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+        ensure(version <= CUDA_VERSION as c_int && flags <= per_thread)?;
+        match entry_point(&name.to_string_lossy(), version, flags == per_thread).map(crate::lookup) {
+            Ok(Some(found)) => address.set(found.as_ptr()).and(status.set(CU_GET_PROC_ADDRESS_SUCCESS)),
+            Err(NoEntryPoint::VersionTooOld) => status.set(CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT),
+            _ => status.set(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND),
+        }
+    }
+
+    pub fn cuGetProcAddress(
+        self,
+        name: &CStr,
+        address: Out<*mut c_void>,
+        version: c_int,
+        flags: u64,
+    ) -> Result {
+        self.cuGetProcAddress_v2(name, address.clone(), version, flags, None)?;
+        if address.get().is_null() { Err(CUDA_ERROR_NOT_FOUND.into()) } else { Ok(()) }
+    }
+
+    /// The tables are undocumented, so there are none. NVIDIA's runtime cannot start without them.
+    pub fn cuGetExportTable(self, table: Out<*const c_void>, _: *const CUuuid) -> Result {
+        static TOLD: Once = Once::new();
+        let caller = calling_file().unwrap_or_else(|| "this program".into());
+        let name = caller.rsplit('/').next().unwrap_or_default();
+        // NVIDIA's compilers ask too, and carry on without.
+        if !["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"].iter().any(|start| name.starts_with(start))
+        {
+            let what =
+                if name.starts_with("libcudart") { "is NVIDIA's shared" } else { "has NVIDIA's static" };
+            TOLD.call_once(|| {
+                report::say(&format!(
+                    "{caller} {what} CUDA runtime, which works only with NVIDIA's driver\n  \
+                     help: rebuild with `nvcc -cudart shared`, and start the program with `anywarp run`"
+                ));
+            });
+        }
+        table.set(std::ptr::null())?;
+        Err(CUDA_ERROR_NOT_SUPPORTED.into())
+    }
+
+    /// No profiler is attached, in which case CUDA does nothing.
+    pub fn cuProfilerStart(self) -> Result {
+        Context::current().map(drop)
+    }
+
+    pub fn cuProfilerStop(self) -> Result {
+        self.cuProfilerStart()
+    }
+}
+
+fn give_text(out: Out<*const c_char>, text: Option<&CStr>) -> Result {
+    out.set(text.map_or(std::ptr::null(), CStr::as_ptr))?;
+    ensure(text.is_some())
+}
+
+/// The path of the program or library that called into this one.
+fn calling_file() -> Option<String> {
+    let file = |address: *const c_void| {
+        // SAFETY: `dladdr` only fills `info`, with a name that lasts while the file is loaded. It is on our stack.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            let found = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
+            found.then(|| CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned())
+        }
+    };
+    let mut frames = [std::ptr::null_mut(); 64];
+    // SAFETY: the array has the length given.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
+    let own = file(calling_file as *const c_void);
+    frames[..count as usize].iter().map(|frame| file(*frame)).find(|file| *file != own)?
+}

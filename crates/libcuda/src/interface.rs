@@ -1,0 +1,49 @@
+//! `anywarpGetInterface`: the export that marks this driver, and what CUDA has no call for.
+
+use std::cell::RefCell;
+use std::ffi::c_char;
+
+use anywarp_cpu::{Context, Error, Function, Handle};
+use anywarp_sys::driver::*;
+
+use crate::convert::write_text;
+use crate::entry::guard;
+
+thread_local!(static LAST_ERROR: RefCell<Option<Error>> = const { RefCell::new(None) });
+
+/// What `const Interface *anywarpGetInterface(void)` points to. Later versions only add members.
+#[repr(C)]
+pub struct Interface {
+    /// The size of this structure in bytes, which says which members it has.
+    pub size: usize,
+    /// Explains the calling thread's last failed call: a refusal, or the fault behind a sticky error. Like `snprintf`
+    /// it writes at most `size` bytes, a NUL included, and returns the whole length. That is 0 if the code says it all.
+    pub last_error: unsafe extern "C" fn(buffer: *mut c_char, size: usize) -> usize,
+    /// Succeeds if the CPU device can run a `CUfunction` or `CUkernel`. Otherwise `last_error` says why not.
+    pub can_run: extern "C" fn(function: CUfunction) -> CUresult,
+}
+
+#[cfg_attr(feature = "exports", unsafe(no_mangle))]
+pub(crate) extern "C" fn anywarpGetInterface() -> &'static Interface {
+    &Interface { size: size_of::<Interface>(), last_error, can_run }
+}
+
+pub(crate) fn remember(error: Error) -> CUresult {
+    let code = error.code();
+    // A thread that is ending has nobody to ask.
+    let _ = LAST_ERROR.try_with(|last| last.replace(Some(error)));
+    code
+}
+
+unsafe extern "C" fn last_error(buffer: *mut c_char, size: usize) -> usize {
+    let error = LAST_ERROR.try_with(|last| last.borrow().clone()).ok().flatten();
+    let text = error.as_ref().and_then(Error::message).unwrap_or_default();
+    // SAFETY: the caller gives a buffer of that size.
+    unsafe { write_text(buffer, size, text) };
+    text.len()
+}
+
+extern "C" fn can_run(function: CUfunction) -> CUresult {
+    let load = || Function::resolve(Handle(function as u64), Context::current)?.load();
+    guard("can_run", &mut || load().map_err(Error::silenced))
+}
