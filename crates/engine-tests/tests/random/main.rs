@@ -1,15 +1,16 @@
 //! Seeded random kernels, which must give the same bytes on the JIT as on the interpreter.
 //!
-//! `SEEDS=1000..2000` tries other seeds, and `SHOW=1` prints each kernel.
+//! `SEEDS=1000..2000` tries other seeds. A kernel that fails is shrunk and printed.
 
 mod control;
 mod generator;
 mod memory;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
-use anywarp_ir::{Kernel, Stop};
+use anywarp_ir::{Block, Kernel, Stop, Terminator, Var};
 use anywarp_launch::Dim3;
 use generator::{Flavour, Generator};
 use memory::{INPUT_SIZE, ROW_SIZE};
@@ -44,6 +45,40 @@ fn outcome(kernel: &Kernel, block: Dim3, engine: Engine, seed: u64) -> Result<Ve
     Ok(device.download(addresses[1], output_size))
 }
 
+/// Removes the blocks and accesses that the failure does not need, and then whatever is unused.
+fn shrink(mut kernel: Kernel, fails: impl Fn(&Kernel) -> bool) -> Kernel {
+    for index in 0..kernel.blocks.len() {
+        let mut attempt = |change: &dyn Fn(&mut Block)| {
+            let mut smaller = kernel.clone();
+            change(&mut smaller.blocks[index]);
+            if smaller != kernel && fails(&smaller) {
+                kernel = smaller;
+            }
+            kernel.blocks[index].insts.len()
+        };
+        let count = attempt(&|block| *block = Block::empty(Terminator::Exit));
+        for position in (0..count).rev() {
+            attempt(&|block| {
+                if !block.insts[position].op.is_pure() && !block.insts[position].op.waits() {
+                    block.insts.remove(position);
+                }
+            });
+        }
+    }
+    loop {
+        let conditions = kernel.blocks.iter().filter_map(|block| block.end.condition());
+        let used: HashSet<Var> =
+            kernel.insts().flat_map(|inst| inst.args.clone()).chain(conditions).collect();
+        let before = kernel.insts().count();
+        for block in &mut kernel.blocks {
+            block.insts.retain(|inst| !inst.op.is_pure() || used.contains(&inst.outs[0]));
+        }
+        if kernel.insts().count() == before {
+            return kernel;
+        }
+    }
+}
+
 fn compare(flavour: Flavour, seeds: Range<u64>) {
     let chosen = std::env::var("SEEDS").ok().map(|text| {
         let (start, end) = text.split_once("..").expect("SEEDS is START..END");
@@ -55,15 +90,15 @@ fn compare(flavour: Flavour, seeds: Range<u64>) {
         let (block, engine) =
             (BLOCKS[random.usize(..BLOCKS.len())].into(), ENGINES[random.usize(..ENGINES.len())]);
         let kernel = Generator::kernel(random, flavour, block);
-        if std::env::var_os("SHOW").is_some() {
-            println!("{kernel}");
-        }
+        let both =
+            |kernel: &Kernel| [Engine::Interp, engine].map(|engine| outcome(kernel, block, engine, seed));
+        let differ = |kernel: &Kernel| matches!(both(kernel), [Ok(a), Ok(b)] if a != b);
         let context = format!("seed {seed}, block {block}, {engine:?}");
-        match [Engine::Interp, engine].map(|engine| outcome(&kernel, block, engine, seed)) {
+        println!("{context}");
+        match both(&kernel) {
             [Ok(_), Ok(_)] | [Err(_), Err(_)] if flavour == Flavour::Hostile => finished += 1,
             [Ok(expected), Ok(actual)] => {
-                let difference = expected.iter().zip(&actual).position(|(a, b)| a != b);
-                assert_eq!(difference, None, "{context}: the output differs at this byte");
+                assert!(expected == actual, "{context}: the outputs differ for\n{}", shrink(kernel, differ));
                 finished += u32::from(expected.iter().any(|&byte| byte != 0));
             }
             outcomes => panic!("{context}: {:?}", outcomes.map(Result::err)),

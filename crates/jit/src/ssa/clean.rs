@@ -2,10 +2,11 @@
 
 use anywarp_ir::{Op, Terminator, Var};
 
-use super::Function;
+use super::{Block, Function};
 
 impl Function {
     pub(crate) fn clean(&mut self) {
+        self.remove_unreachable();
         while self.replace_trivial_phis() {}
         self.remove_unused();
         for index in (0..self.blocks.len()).rev() {
@@ -16,6 +17,20 @@ impl Function {
                 self.blocks[index].passes.clear();
             }
         }
+    }
+
+    fn remove_unreachable(&mut self) {
+        let (mut reached, mut pending) = (vec![false; self.blocks.len()], vec![0]);
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut reached[block], true) {
+                pending.extend(self.blocks[block].edges().map(|(target, _)| target));
+            }
+        }
+        self.blocks
+            .iter_mut()
+            .zip(reached)
+            .filter(|(_, reached)| !reached)
+            .for_each(|(block, _)| *block = Block::empty());
     }
 
     /// Makes the users of a phi with only one input read that input. Says whether it found any.
@@ -36,6 +51,8 @@ impl Function {
                 let mut others = values.filter(|&value| value != phi);
                 if let Some(only) = others.next()
                     && others.all(|value| value == only)
+                    // A loop that is only entered in its middle gets values from later blocks, through phis.
+                    && definitions[only.index()].0 < index
                     && !loops.leaves(definitions[only.index()].0, index)
                 {
                     (replacement[phi.index()], kept[phi.index()]) = (only, false);
