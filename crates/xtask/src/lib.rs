@@ -58,6 +58,11 @@ pub fn anywarp() -> &'static Path {
     })
 }
 
+/// The root of CUDA 13: `ANYWARP_TEST_CUDA`, for a machine that can install nothing, or else [`Tool::Cuda13`].
+pub fn cuda_toolkit() -> PathBuf {
+    env::var_os("ANYWARP_TEST_CUDA").map_or_else(|| Tool::Cuda13.root(), PathBuf::from)
+}
+
 /// Runs a command to its end, and turns a failure into an error that quotes it.
 pub fn run(command: &mut Command) -> io::Result<()> {
     let outcome = match command.status() {

@@ -14,6 +14,7 @@ usage: cargo xtask COMMAND
   test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
   tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang python)
   lint              rustfmt, clippy, ruff and mypy
+  bindings          regenerate the C types in crates/sys from NVIDIA's headers
   test-install      `cargo install` the last commit, then run a CUDA program with its checkout gone";
 
 fn main() -> ExitCode {
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
         ["test", ref rest @ ..] => test(rest),
         ["tools", ref names @ ..] => tools(names),
         ["lint"] => lint(),
+        ["bindings"] => bindings(),
         ["test-install"] => install_test::run(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
@@ -62,6 +64,15 @@ fn test(arguments: &[&str]) -> io::Result<()> {
         command.env(EXECUTABLE_VARIABLE, debug_executable());
     }
     run(&mut command)
+}
+
+fn bindings() -> io::Result<()> {
+    let mut generator = cargo();
+    generator.args(["run", "--quiet", "--package", "anywarp-sys-gen", "--"]);
+    for tool in [Tool::Cuda12, Tool::Cuda13] {
+        generator.arg(format!("--{}", tool.name())).arg(tool.install()?.join("include"));
+    }
+    run(&mut generator)
 }
 
 fn lint() -> io::Result<()> {

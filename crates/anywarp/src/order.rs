@@ -1,0 +1,226 @@
+//! Keeps work on different streams in the order in which it was submitted, wherever it shares memory.
+//!
+//! Submitting only notes the time on a clock. An event is recorded later, and only when another stream
+//! or the host turns out to need one, so work that stays on one stream pays for none.
+
+use anywarp_driver::Driver;
+use anywarp_sys::driver::{CU_EVENT_DISABLE_TIMING, CUevent, CUstream};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::context::{Answer, Handle, output};
+
+/// A range of addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Span {
+    pub const NONE: Self = Self { start: u64::MAX, end: 0 };
+    pub const ALL: Self = Self { start: 0, end: u64::MAX };
+
+    #[inline]
+    pub fn new(start: u64, bytes: usize) -> Self {
+        if bytes == 0 { Self::NONE } else { Self { start, end: start + bytes as u64 } }
+    }
+
+    pub fn len(self) -> usize {
+        self.end.saturating_sub(self.start) as usize
+    }
+
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    #[inline]
+    pub fn covers(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+
+    #[inline]
+    pub fn hull(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+}
+
+/// A read or a write of part of a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Touch {
+    pub resource: usize,
+    pub span: Span,
+    pub writes: bool,
+}
+
+/// All the reads, or all the writes, that one stream may still have to do on one resource.
+struct Use {
+    lane: usize,
+    span: Span,
+    writes: bool,
+    latest: u64,
+}
+
+/// A stream. Its number is given to another once it has closed.
+#[derive(Default)]
+struct Lane {
+    stream: Option<Handle<CUstream>>,
+    /// What was submitted up to this time is known to be complete.
+    finished: u64,
+    /// For each other lane, the time up to which this one already comes after it.
+    after: Vec<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tracker {
+    clock: u64,
+    lanes: Vec<Lane>,
+    uses: Vec<SmallVec<[Use; 2]>>,
+    vacant: Vec<usize>,
+}
+
+impl Tracker {
+    pub fn now(&self) -> u64 {
+        self.clock
+    }
+
+    pub fn add_resource(&mut self) -> usize {
+        self.vacant.pop().unwrap_or_else(|| {
+            self.uses.push(SmallVec::new());
+            self.uses.len() - 1
+        })
+    }
+
+    pub fn remove_resource(&mut self, resource: usize) {
+        self.uses[resource].clear();
+        self.vacant.push(resource);
+    }
+
+    pub fn open_lane(&mut self, stream: CUstream) -> usize {
+        let lane = self.lanes.iter().position(|lane| lane.stream.is_none()).unwrap_or_else(|| {
+            self.lanes.push(Lane::default());
+            self.lanes.len() - 1
+        });
+        self.lanes[lane].stream = Some(Handle(stream));
+        lane
+    }
+
+    /// The stream must be idle.
+    pub fn close_lane(&mut self, lane: usize) {
+        self.lanes[lane] = Lane { finished: self.clock, ..Lane::default() };
+    }
+
+    pub fn finish(&mut self, lane: usize, time: u64) {
+        let finished = &mut self.lanes[lane].finished;
+        *finished = time.max(*finished);
+    }
+
+    /// Makes `lane` wait for whatever conflicts with `touches`, and notes them as its own. The caller
+    /// submits the work before it unlocks the tracker.
+    #[inline]
+    pub fn order(
+        &mut self,
+        driver: &Driver,
+        lane: usize,
+        mut touches: impl Iterator<Item = Touch>,
+    ) -> Answer {
+        self.clock += 1;
+        touches.try_for_each(|touch| self.order_one(driver, lane, touch))
+    }
+
+    #[inline]
+    fn order_one(&mut self, driver: &Driver, lane: usize, touch: Touch) -> Answer {
+        while let Some(other) = self.ahead_of(lane, touch) {
+            self.wait(driver, lane, other)?;
+        }
+        let uses = &mut self.uses[touch.resource];
+        let new = Use { lane, span: touch.span, writes: touch.writes, latest: self.clock };
+        match uses.iter_mut().find(|old| old.lane == lane && old.writes == touch.writes) {
+            Some(old) if old.latest <= self.lanes[lane].finished => *old = new,
+            Some(old) => *old = Use { span: old.span.hull(new.span), ..new },
+            None => uses.push(new),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn ahead_of(&self, lane: usize, touch: Touch) -> Option<usize> {
+        let unordered = |old: &&Use| {
+            old.lane != lane
+                && self.is_pending(old)
+                && conflict(old, touch)
+                && old.latest > self.lanes[lane].after.get(old.lane).copied().unwrap_or(0)
+        };
+        self.uses[touch.resource].iter().find(unordered).map(|old| old.lane)
+    }
+
+    fn is_pending(&self, old: &Use) -> bool {
+        old.latest > self.lanes[old.lane].finished
+    }
+
+    #[cold]
+    fn wait(&mut self, driver: &Driver, lane: usize, other: usize) -> Answer {
+        let marker = self.mark(driver, other)?;
+        // SAFETY: the lane is open, so its stream lives.
+        unsafe { driver.cuStreamWaitEvent(self.stream(lane), marker.event, 0) }?;
+        let after = &mut self.lanes[lane].after;
+        after.resize(after.len().max(other + 1), 0);
+        after[other] = self.clock;
+        Ok(())
+    }
+
+    fn stream(&self, lane: usize) -> CUstream {
+        self.lanes[lane].stream.expect("a closed lane has no pending work, and gets none").0
+    }
+
+    fn mark<'a>(&self, driver: &'a Driver, lane: usize) -> Answer<Marker<'a>> {
+        // SAFETY: the pointer is to a local, and the lane's stream lives.
+        unsafe {
+            let event = output(|out| driver.cuEventCreate(out, CU_EVENT_DISABLE_TIMING))?;
+            let marker = Marker { driver, event, lane };
+            driver.cuEventRecord(event, self.stream(lane)).map(|()| marker)
+        }
+    }
+
+    /// Blocks until the host may do `touch`, or with no span, until nothing at all uses the resource.
+    pub fn host_wait(
+        tracker: &Mutex<Self>,
+        driver: &Driver,
+        resource: usize,
+        touch: Option<(Span, bool)>,
+    ) -> Answer {
+        let locked = tracker.lock();
+        let blocks = |old: &&Use| {
+            locked.is_pending(old)
+                && touch.is_none_or(|(span, writes)| conflict(old, Touch { resource, span, writes }))
+        };
+        let markers = locked.uses[resource].iter().filter(blocks).map(|old| locked.mark(driver, old.lane));
+        let (markers, time) = (markers.collect::<Answer<Vec<_>>>()?, locked.clock);
+        drop(locked);
+        for marker in markers {
+            // SAFETY: the marker keeps the event alive.
+            unsafe { driver.cuEventSynchronize(marker.event) }?;
+            tracker.lock().finish(marker.lane, time);
+        }
+        Ok(())
+    }
+}
+
+fn conflict(old: &Use, touch: Touch) -> bool {
+    (old.writes || touch.writes) && old.span.overlaps(touch.span)
+}
+
+/// An event at what is now the end of a lane.
+struct Marker<'a> {
+    driver: &'a Driver,
+    event: CUevent,
+    lane: usize,
+}
+
+impl Drop for Marker<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. A wait that is already queued outlives it.
+        let _ = unsafe { self.driver.cuEventDestroy_v2(self.event) };
+    }
+}

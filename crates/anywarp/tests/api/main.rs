@@ -1,0 +1,10 @@
+//! The public API, on whichever device is chosen.
+
+mod binding;
+mod graphs;
+mod memory;
+mod modules;
+mod ordering;
+mod shapes;
+#[path = "../support/mod.rs"]
+mod support;
