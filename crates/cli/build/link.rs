@@ -1,0 +1,72 @@
+//! Links a static library into a shared one with NVIDIA's name, exports and symbol version.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use object::read::archive::ArchiveFile;
+
+use crate::{run, variable};
+
+/// Links `archive` as `soname`. A runtime has a `major` version, and its symbols are versioned.
+pub fn shared_library(archive: &Path, soname: &str, major: Option<u32>) -> PathBuf {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let write = |extension: &str, text: String| {
+        let path = out.join(format!("{soname}.{extension}"));
+        fs::write(&path, text).expect("OUT_DIR is writable");
+        path
+    };
+
+    let (mut script, mut names) = (String::new(), String::new());
+    for (name, symbol) in exports(archive, major) {
+        writeln!(script, "EXTERN({symbol})").expect("strings grow");
+        if name != symbol {
+            writeln!(script, "{name} = {symbol};").expect("strings grow");
+        }
+        writeln!(names, "{name};").expect("strings grow");
+    }
+    let version = if major.is_some() { soname } else { "" };
+    let versions = write("map", format!("{version} {{ global: {names} local: *; }};"));
+
+    let library = out.join(soname);
+    let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
+    cc.args(["-shared", "-fPIC", "-o"]).arg(&library).args(fast_linker());
+    cc.arg(format!("-Wl,-soname,{soname}")).args(["-Xlinker", "--version-script", "-Xlinker"]).arg(versions);
+    // Both runtimes can be in one process, and each must call its own functions.
+    cc.arg("-Wl,-Bsymbolic");
+    // The device's threads outlive any `dlclose`.
+    cc.arg("-Wl,-z,nodelete");
+    cc.arg("-Wl,--gc-sections,--strip-debug,--as-needed,-z,defs,-z,noexecstack,-z,relro,-z,now");
+    run(cc.arg(write("ld", script)).arg(archive).args(["-lgcc_s", "-lpthread", "-lrt", "-lm", "-ldl"]));
+    library
+}
+
+/// Each exported name, and the symbol behind it. `NAME__v12` stands for `NAME` in version 12 alone.
+fn exports(archive: &Path, major: Option<u32>) -> BTreeMap<String, String> {
+    let bytes = fs::read(archive).expect("cargo built the archive");
+    let index = ArchiveFile::parse(&*bytes).and_then(|archive| archive.symbols()).expect("it is an archive");
+    let symbols = index.into_iter().flatten().flatten().map(|symbol| String::from_utf8_lossy(symbol.name()));
+    symbols
+        .filter(|symbol| ["cu", "__cuda", "anywarp"].iter().any(|prefix| symbol.starts_with(prefix)))
+        .filter_map(|symbol| match symbol.rsplit_once("__v") {
+            Some((name, only)) => (only.parse().ok() == major).then(|| (name.to_owned(), symbol.to_string())),
+            None => Some((symbol.to_string(), symbol.to_string())),
+        })
+        .collect()
+}
+
+/// The flags for the toolchain's own lld, if it has one. It links in a fraction of GNU ld's time.
+fn fast_linker() -> Vec<String> {
+    let Ok(output) = Command::new(variable("RUSTC")).args(["--print", "sysroot"]).output() else {
+        return Vec::new();
+    };
+    let sysroot = String::from_utf8_lossy(&output.stdout);
+    let folder = format!("{}/lib/rustlib/{}/bin/gcc-ld", sysroot.trim_end(), variable("HOST"));
+    if Path::new(&folder).join("ld.lld").exists() {
+        vec![format!("-B{folder}"), "-fuse-ld=lld".into()]
+    } else {
+        Vec::new()
+    }
+}

@@ -1,0 +1,61 @@
+//! Builds the drop-in libraries, and writes the table that embeds them in the executable.
+//!
+//! `cargo install` installs only executables, and stable Cargo has neither artifact dependencies nor a
+//! step after linking. So a nested cargo builds static libraries in a target folder of its own, and the
+//! C compiler links them. A `cdylib` would not do: it cannot give its symbols a version.
+
+mod link;
+mod nested;
+
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let table = out.join("embedded.rs");
+    println!("cargo::rerun-if-changed=build");
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        // Clippy makes no executable. The guard keeps a real build from ever using this empty table.
+        let empty = r#"
+            #[cfg(not(clippy))]
+            compile_error!("CLIPPY_ARGS is set, so the CUDA libraries were not built: unset it");
+            const CONTENT_HASH: &str = "";
+            static LIBRARIES: &[(&str, &[u8])] = &[];"#;
+        return fs::write(table, empty).expect("OUT_DIR is writable");
+    }
+
+    let driver = nested::static_library("anywarp-libcuda", "exports");
+    let runtime = nested::static_library("anywarp-libcudart", "");
+    let libraries = [
+        link::shared_library(&driver, "libcuda.so.1", None),
+        link::shared_library(&runtime, "libcudart.so.12", Some(12)),
+        link::shared_library(&runtime, "libcudart.so.13", Some(13)),
+    ];
+
+    let mut hash = DefaultHasher::new();
+    let mut rows = String::new();
+    for path in libraries {
+        hash.write(&fs::read(&path).expect("the library was just linked"));
+        let name = path.file_name().expect("a library has a name");
+        write!(rows, "({name:?}, include_bytes!({path:?})),").expect("strings grow");
+    }
+    let hash = hash.finish();
+    let source = format!(
+        "const CONTENT_HASH: &str = \"{hash:016x}\"; static LIBRARIES: &[(&str, &[u8])] = &[{rows}];"
+    );
+    fs::write(table, source).expect("OUT_DIR is writable");
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("cargo sets {name}: {error}"))
+}
+
+fn run(command: &mut Command) {
+    let program = command.get_program().display().to_string();
+    let status = command.status().unwrap_or_else(|error| panic!("cannot run `{program}`: {error}"));
+    assert!(status.success(), "`{program}` failed ({status}) while building the CUDA libraries");
+}

@@ -1,0 +1,138 @@
+//! The embedded drop-in libraries, and the folder that they are unpacked into.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{env, ffi::CString, mem::MaybeUninit};
+
+use anyhow::{Result, bail};
+
+use crate::DeviceChoice;
+
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+const FOLDER: &str = "anywarp-libraries";
+const DRIVER: &str = "libcuda.so.1";
+const LINKS: [(&str, &str); 2] = [("libcuda.so", DRIVER), ("libcudart.so", "libcudart.so.13")];
+/// nvcc always links this, and the one from PyPI does not look in the folder where its own is.
+const EMPTY_DEVICE_RUNTIME: (&str, &[u8]) = ("libcudadevrt.a", b"!<arch>\n");
+
+/// A folder that holds exactly the libraries of this executable.
+pub struct Libraries {
+    pub folder: PathBuf,
+    device: DeviceChoice,
+}
+
+impl Libraries {
+    /// Unpacks into the cache, or else into a private temporary folder. Files that are already there are
+    /// compared and, if they differ, replaced.
+    pub fn unpack(device: DeviceChoice) -> Result<Self> {
+        let private = format!("anywarp-{}", user());
+        let temporary = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()].map(|tmp| tmp.join(&private));
+        let mut reasons = String::new();
+        for root in cache_root().into_iter().chain(temporary) {
+            match Self::unpack_under(&root, device) {
+                Ok(libraries) => return Ok(libraries),
+                Err(error) => reasons += &format!("\n  {}: {error}", root.display()),
+            }
+        }
+        bail!(
+            "there is no folder to unpack the CUDA libraries into:{reasons}\n  \
+             help: set ANYWARP_CACHE_DIR to a folder that only you can write to"
+        )
+    }
+
+    /// The shared libraries.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        LIBRARIES.iter().filter(|(name, _)| self.includes(name)).map(|(name, _)| self.folder.join(name))
+    }
+
+    /// Whether `path` is a folder that some `anywarp` unpacked, or a file in one.
+    pub fn owns(path: &Path) -> bool {
+        path.ancestors().skip(1).take(2).any(|folder| folder.ends_with(FOLDER))
+    }
+
+    fn includes(&self, name: &str) -> bool {
+        self.device == DeviceChoice::Cpu || name != DRIVER
+    }
+
+    fn unpack_under(root: &Path, device: DeviceChoice) -> io::Result<Self> {
+        let mut folder = std::path::absolute(root)?;
+        if folder.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
+            return Err(io::Error::other("the loader's variables cannot hold a path with any of ` :;$`"));
+        }
+        make_private(&folder)?;
+        refuse_noexec(&folder)?;
+        for name in [FOLDER, &format!("{CONTENT_HASH}-{device}")] {
+            folder.push(name);
+            make_private(&folder)?;
+        }
+
+        let libraries = Self { folder, device };
+        for (name, bytes) in LIBRARIES.iter().chain([&EMPTY_DEVICE_RUNTIME]) {
+            if libraries.includes(name) {
+                libraries.put_file(name, bytes)?;
+            }
+        }
+        for (name, target) in LINKS.into_iter().filter(|(_, target)| libraries.includes(target)) {
+            libraries.put_link(name, target)?;
+        }
+        Ok(libraries)
+    }
+
+    // Each file appears by a rename, so processes that unpack together never see part of one.
+    fn put_file(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.folder.join(name);
+        if fs::read(&path).is_ok_and(|present| present == bytes) {
+            return Ok(());
+        }
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(bytes)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+        Ok(file.into_temp_path().persist(path)?)
+    }
+
+    fn put_link(&self, name: &str, target: &str) -> io::Result<()> {
+        let path = self.folder.join(name);
+        if fs::read_link(&path).is_ok_and(|present| present == Path::new(target)) {
+            return Ok(());
+        }
+        let link = tempfile::Builder::new().make_in(&self.folder, |link| symlink(target, link))?;
+        Ok(link.into_temp_path().persist(path)?)
+    }
+}
+
+fn cache_root() -> Option<PathBuf> {
+    let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    path("ANYWARP_CACHE_DIR")
+        .or_else(|| Some(path("XDG_CACHE_HOME")?.join("anywarp")))
+        .or_else(|| Some(path("HOME")?.join(".cache/anywarp")))
+}
+
+fn user() -> u32 {
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Makes `folder` if need be. It will hold native code, so nobody else may be able to change it.
+fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let (entry, target) = (fs::symlink_metadata(folder)?, fs::metadata(folder)?);
+    if ![0, user()].contains(&entry.uid()) || target.uid() != user() || target.mode() & 0o022 != 0 {
+        return Err(io::Error::other("another user can write to it"));
+    }
+    Ok(())
+}
+
+fn refuse_noexec(folder: &Path) -> io::Result<()> {
+    let path = CString::new(folder.as_os_str().as_bytes())?;
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the path ends in a NUL, and `statvfs` has filled `status` when it returns 0.
+    let noexec = unsafe {
+        libc::statvfs(path.as_ptr(), status.as_mut_ptr()) == 0
+            && status.assume_init().f_flag & libc::ST_NOEXEC != 0
+    };
+    if noexec { Err(io::Error::other("it is mounted noexec")) } else { Ok(()) }
+}

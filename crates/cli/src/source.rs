@@ -1,0 +1,102 @@
+//! The file of device code that `inspect` and `launch` are given.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use anywarp_ptx::{CodeKind, Image};
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// PTX, a fatbin, a cubin, CUDA C++ (.cu), or an executable or library with device code
+    file: PathBuf,
+    /// Define a macro for a .cu file
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Add a folder of headers for a .cu file
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include: Vec<String>,
+}
+
+impl Source {
+    /// The file's bytes, or its PTX for this compute capability (major × 10 + minor) if it is CUDA C++.
+    pub fn read(&self, capability: u32) -> Result<Vec<u8>> {
+        let bytes = fs::read(&self.file).with_context(|| format!("cannot read {self}"))?;
+        if self
+            .file
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("cu") || it.eq_ignore_ascii_case("cuh"))
+        {
+            return self.compile(&decode(&bytes), capability);
+        }
+        ensure!(
+            self.define.is_empty() && self.include.is_empty(),
+            "-D and -I are for a .cu file, and {self} is not one"
+        );
+        Ok(bytes)
+    }
+
+    /// What a device can load: the file itself, or the PTX of each image in a host program.
+    pub fn images(&self, capability: u32) -> Result<Vec<Vec<u8>>> {
+        let bytes = self.read(capability)?;
+        if Image::from_bytes(&bytes).is_ok() {
+            return Ok(vec![bytes]);
+        }
+        let images = Image::all_in_file(&bytes).with_context(|| self.to_string())?;
+        let has_ptx = |image: &Image| image.contents().any(|code| code.kind == CodeKind::Ptx);
+        // If none has PTX, the first one's error says how to add some.
+        let usable = images.iter().filter(|image| has_ptx(image) || !images.iter().any(has_ptx));
+        usable.map(|image| ptx(image, capability)).collect::<Result<_>>().with_context(|| self.to_string())
+    }
+
+    /// NVRTC is quick, but it has no host headers, so nvcc gets what it refuses.
+    fn compile(&self, text: &str, capability: u32) -> Result<Vec<u8>> {
+        let folder = self.file.parent().filter(|it| it != &Path::new("")).unwrap_or(Path::new("."));
+        let mut options = vec![format!("-arch=compute_{capability}"), format!("-I{}", folder.display())];
+        options.extend(self.define.iter().map(|it| format!("-D{it}")));
+        options.extend(self.include.iter().map(|it| format!("-I{it}")));
+        let borrowed: Vec<&str> = options.iter().map(String::as_str).collect();
+        let refusal = match anywarp::compile_to_ptx(&self.to_string(), text, &borrowed) {
+            Ok(ptx) => return Ok(ptx.into_bytes()),
+            Err(refusal) => refusal,
+        };
+
+        let scratch = tempfile::tempdir()?;
+        let (input, output) = (scratch.path().join("kernel.cu"), scratch.path().join("kernel.ptx"));
+        fs::write(&input, format!("#line 1 {:?}\n{text}", self.to_string()))?;
+        match Command::new("nvcc").arg("-ptx").args(options).arg(input).arg("-o").arg(&output).output() {
+            Ok(nvcc) if nvcc.status.success() => Ok(fs::read(output)?),
+            Ok(nvcc) => bail!("cannot compile {self}:\n{}", String::from_utf8_lossy(&nvcc.stderr).trim_end()),
+            Err(_) => Err(refusal.into()),
+        }
+    }
+}
+
+/// The PTX in `image` for this compute capability, as an image of its own.
+pub fn ptx(image: &Image, capability: u32) -> Result<Vec<u8>> {
+    Ok(match &image.ptx(capability)?[..] {
+        [only] => only.to_vec(),
+        units => Image::join(units),
+    })
+}
+
+/// Source text as editors save it: UTF-8, or UTF-16 after a byte order mark.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.chunks_exact(2).map(|it| unit([it[0], it[1]])).collect::<Vec<_>>())
+            .into()
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.display().fmt(f)
+    }
+}
