@@ -22,6 +22,12 @@ CASE(null_pointer) { poke_at(nullptr); }
 CASE(wild_pointer) { poke_at((void*)0x123456789000); }
 CASE(misaligned_pointer) { poke_at(zeros<char>(16) + 2); }
 CASE(host_pointer) { poke_at(malloc(4)); }
+
+CASE(checked_at_once) {
+  poke<<<4, 64>>>(zeros<int>(1), nullptr);
+  say(cudaGetLastError());
+}
+
 CASE(never_checked) { poke<<<4, 64>>>(zeros<int>(1), nullptr); }
 
 __global__ void insist(int limit) { assert(threadIdx.x != limit); }

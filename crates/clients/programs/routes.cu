@@ -177,3 +177,25 @@ CASE(all) {
   OK(cuModuleGetFunction(&function, module, "mix"));
   driver_routes(" of a linked module", function);
 }
+
+CASE(two_devices) {
+  Arguments each[2] = {a, a};
+  void* pointers[2][4];
+  cudaLaunchParams launches[2];
+  for (int device : {0, 1}) {
+    Arguments& own = each[device];
+    OK(cudaSetDevice(device));
+    own.tag += device;
+    own.out = zeros<unsigned>(COUNT);
+    void** p = pointers[device];
+    p[0] = &own.tag, p[1] = &own.blob, p[2] = &own.out, p[3] = &own.last;
+    launches[device] = {(void*)mix, GRID, BLOCK, p, SHARED};
+    OK(cudaStreamCreate(&launches[device].stream));
+  }
+  OK(cudaLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  for (int device : {0, 1}) {
+    OK(cudaStreamSynchronize(launches[device].stream));
+    auto got = download(each[device].out, COUNT);
+    for (int i = 0; i < COUNT; i++) EXPECT(got[i] == value(a.tag + device, a.blob, a.last, i));
+  }
+}

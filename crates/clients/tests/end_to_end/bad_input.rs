@@ -64,6 +64,13 @@ fn a_failure_is_reported_though_the_program_never_checks() {
 }
 
 #[test]
+fn a_blocking_launch_returns_its_kernels_fault() {
+    let Some(program) = FAULTS.build() else { return };
+    let run = Run::new(&[], program).arg("checked_at_once").env("CUDA_LAUNCH_BLOCKING", "1");
+    run.finish().printed("cudaErrorIllegalAddress\npassed\n");
+}
+
+#[test]
 fn null_pointers_and_stale_handles_get_error_codes() {
     for outcome in outcomes("stale_handles") {
         let stale = "cudaErrorInvalidResourceHandle\n".repeat(3);

@@ -34,11 +34,18 @@ fn runtime_12_answers_odd_arguments_as_an_h100_does() {
     answers_as_an_h100(Tool::Nvcc12, "runtime_edges.cu", "runtime_edges.12.tsv");
 }
 
+const ROUTES: Nvcc = Nvcc { runtime: Runtime::Anywarp, ..Nvcc::new(&["routes.cu"]) };
+
+#[test]
+fn one_cooperative_launch_runs_on_two_devices() {
+    let Some(program) = ROUTES.build() else { return };
+    Run::new(&["--devices", "2"], program).arg("two_devices").finish().printed("passed\n");
+}
+
 #[test]
 fn every_route_gives_the_same_bytes() {
-    let routes = Nvcc { runtime: Runtime::Anywarp, ..Nvcc::new(&["routes.cu"]) };
-    let Some(ptx) = (Nvcc { flags: &["-arch=compute_90", "-ptx"], ..routes }).build() else { return };
-    for program in [Tool::Cuda13, Tool::Nvcc12].into_iter().filter_map(|tool| Nvcc { tool, ..routes }.build())
+    let Some(ptx) = (Nvcc { flags: &["-arch=compute_90", "-ptx"], ..ROUTES }).build() else { return };
+    for program in [Tool::Cuda13, Tool::Nvcc12].into_iter().filter_map(|tool| Nvcc { tool, ..ROUTES }.build())
     {
         for engine in ENGINES {
             let outcome =

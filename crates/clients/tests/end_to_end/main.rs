@@ -1,5 +1,6 @@
 //! Real CUDA programs under `anywarp run`. They are one test binary, so that compiling them overlaps.
 
+mod api_page;
 mod bad_input;
 mod headers;
 mod launching;
