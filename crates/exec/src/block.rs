@@ -117,6 +117,11 @@ impl<'a> Block<'a> {
         self.header.set_axes(Special::Block, index);
     }
 
+    /// Its index in the grid.
+    pub fn index(&self) -> Dim3 {
+        self.index
+    }
+
     /// The index of the thread with this linear index, or zeros for a lane past the end of the block.
     pub fn thread(&self, thread: u32) -> Dim3 {
         self.size.position(thread.into()).unwrap_or(Dim3::new(0, 0, 0))

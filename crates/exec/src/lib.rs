@@ -12,6 +12,7 @@ mod float_mode;
 mod grid;
 mod job;
 mod memory;
+mod observer;
 mod program;
 mod storage;
 mod warp;
@@ -21,6 +22,7 @@ pub use fault::Fault;
 pub use grid::Grid;
 pub use job::{Device, Job};
 pub use memory::{ARENA_SLACK, Memory, Region, SHARED_PADDING, update_global};
+pub use observer::{Observer, Register, Turn};
 pub use program::{Plan, Program, Wait};
 pub use warp::{Fragment, Warp};
 

@@ -19,7 +19,7 @@ macro_rules! specialise {
 
 /// Runs `inst` if it is arithmetic, and says whether it was.
 #[inline]
-pub(crate) fn run(kernel: &Kernel, inst: &Inst, registers: &mut Registers, mask: u32) -> bool {
+pub(crate) fn run(kernel: &Kernel, inst: &Inst, registers: &Registers, mask: u32) -> bool {
     let (&[out], Some(&first), Some(&last)) = (&inst.outs[..], inst.args.first(), inst.args.last()) else {
         return false;
     };

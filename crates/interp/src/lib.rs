@@ -7,14 +7,15 @@ mod arithmetic;
 mod registers;
 mod step;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anywarp_exec::{Block, Fault, Fragment, Plan, Program, Wait, Warp, collective, lanes};
+use anywarp_exec::{Block, Fault, Fragment, Observer, Plan, Program, Wait, Warp, collective, lanes};
 use anywarp_ir::{BlockId, Inst, Kernel, Lanes, Terminator, Var};
 use anywarp_launch::Dim3;
 use smallvec::SmallVec;
 
 use crate::registers::{Layout, Registers};
+use crate::step::Step;
 
 /// A kernel ready to be interpreted.
 pub struct Interpreter {
@@ -48,24 +49,28 @@ impl Interpreter {
     }
 
     /// Gives the fragment the values that it starts or resumes with, and returns its next block.
-    fn enter(&self, registers: &mut Registers, warp: &Warp, fragment: &Fragment) -> BlockId {
+    fn enter(&self, observer: &mut impl Observer, turn: &Step, warp: &Warp, fragment: &Fragment) -> BlockId {
+        observer.switch(turn);
         let Some(wait) = fragment.wait else {
-            self.unset.iter().for_each(|&var| registers.write(var, fragment.mask, |_| 0));
+            self.unset.iter().for_each(|&var| turn.registers.write(var, fragment.mask, |_| 0));
+            observer.start(turn, &self.unset);
             return BlockId(0);
         };
         let block = &self.kernel.blocks[self.wait_blocks[wait as usize]];
-        self.receive(registers, &block.insts[block.insts.len() - 1], fragment.mask, &warp.results);
+        let inst = &block.insts[block.insts.len() - 1];
+        self.receive(turn.registers, inst, fragment.mask, &warp.results);
+        observer.resume(turn, inst);
         block.end.targets()[0]
     }
 
-    fn receive(&self, registers: &mut Registers, inst: &Inst, mask: u32, results: &[Lanes]) {
+    fn receive(&self, registers: &Registers, inst: &Inst, mask: u32, results: &[Lanes]) {
         for (&out, values) in inst.outs.iter().zip(results) {
             registers.write(out, mask, |lane| values[lane] & self.kernel.ty(out).ones());
         }
     }
 
     /// Performs a collective at once if none of its members is elsewhere, which keeps the warp from splitting.
-    fn try_collective(&self, registers: &mut Registers, inst: &Inst, mask: u32, elsewhere: u32) -> bool {
+    fn try_collective(&self, registers: &Registers, inst: &Inst, mask: u32, elsewhere: u32) -> bool {
         let args: SmallVec<[Lanes; 3]> = inst.args.iter().map(|&arg| registers.read(arg)).collect();
         let complete = lanes(mask).all(|lane| {
             collective::members(inst.op, &args, lane).is_some_and(|members| members & elsewhere == 0)
@@ -99,42 +104,88 @@ impl Program for Interpreter {
     }
 
     unsafe fn run(&self, block: &mut Block<'_>, turn: Option<(&mut Warp, &Fragment)>) -> Result<(), Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run_with(&mut (), block, turn) }
+    }
+}
+
+/// An interpreter with an observer, which sees one warp at a time.
+pub struct Observed<'a, O> {
+    /// What runs the kernel.
+    pub interpreter: &'a Interpreter,
+    /// What watches it.
+    pub observer: Mutex<O>,
+}
+
+impl<O: Observer + Send> Program for Observed<'_, O> {
+    fn plan(&self) -> &Plan {
+        &self.interpreter.plan
+    }
+
+    unsafe fn run(&self, block: &mut Block<'_>, turn: Option<(&mut Warp, &Fragment)>) -> Result<(), Fault> {
+        let mut observer = self.observer.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the caller's promise, and the plan is the interpreter's.
+        unsafe { self.interpreter.run_with(&mut *observer, block, turn) }
+    }
+}
+
+impl Interpreter {
+    /// # Safety
+    ///
+    /// As for [`Program::run`].
+    unsafe fn run_with(
+        &self,
+        observer: &mut impl Observer,
+        block: &Block<'_>,
+        turn: Option<(&mut Warp, &Fragment)>,
+    ) -> Result<(), Fault> {
         let (warp, fragment) = turn.expect("the interpreter's plan asks for the scheduler");
         // SAFETY: the block was made for this plan, so its frames have the layout's size, and it is ours for now.
-        let mut registers = unsafe { self.layout.registers(block.frames, warp.first) };
+        let registers = &unsafe { self.layout.registers(block.frames, warp.first) };
+        let (kernel, first) = (&*self.kernel, warp.first);
+        let step = |mask| Step { kernel, size: self.plan.block, block, registers, first, mask };
         let mut live = warp.live;
         let mut pending = Pending::default();
-        pending.add(self.enter(&mut registers, warp, fragment), fragment.mask);
+        pending.add(self.enter(observer, &step(fragment.mask), warp, fragment), fragment.mask);
         while let Some((id, mask)) = pending.0.pop() {
-            let code = &self.kernel.blocks[id.index()];
-            let mut step =
-                step::Step { kernel: &self.kernel, size: self.plan.block, block, first: warp.first, mask };
+            let (code, turn) = (&kernel.blocks[id.index()], &step(mask));
+            observer.enter(turn, id, &pending.0)?;
             for inst in &code.insts[..code.insts.len() - usize::from(code.wait().is_some())] {
-                step.run(inst, &mut registers)?;
+                observer.execute(turn, inst, |mask| step(mask).run(inst))?;
             }
-            if let Some(inst) = code.wait()
-                && !self.try_collective(&mut registers, inst, mask, live & !mask)
-            {
-                let wait = self.wait_blocks.partition_point(|&other| other < id.index()) as u32;
-                warp.park(wait, mask, &[], inst.args.len(), |lane, arg| registers.lane(inst.args[arg], lane));
-                continue;
+            if let Some(inst) = code.wait() {
+                observer.arrive(turn, inst);
+                if !self.try_collective(registers, inst, mask, live & !mask) {
+                    let wait = self.wait_blocks.partition_point(|&other| other < id.index()) as u32;
+                    warp.park(wait, mask, &[], inst.args.len(), |lane, arg| {
+                        registers.lane(inst.args[arg], lane)
+                    });
+                    continue;
+                }
+                observer.resume(turn, inst);
             }
-            let mut go = |target: BlockId, mask: u32| match self.kernel.blocks[target.index()].only_exits() {
-                true => live &= !mask,
+            let mut exited = 0;
+            let mut go = |target: BlockId, mask: u32| match kernel.blocks[target.index()].only_exits() {
+                true => exited |= mask,
                 false => pending.add(target, mask),
             };
             match &code.end {
                 &Terminator::Jump(target) => go(target, mask),
                 &Terminator::Branch { condition, targets } => {
+                    observer.branch(turn, id, condition);
                     let taken = lanes(mask)
                         .fold(0, |set, lane| set | (registers.lane(condition, lane) as u32) << lane);
                     go(targets[0], taken);
                     go(targets[1], mask & !taken);
                 }
-                Terminator::Exit => live &= !mask,
+                Terminator::Exit => exited = mask,
                 Terminator::Stop { reason, line } => {
-                    return Err(block.fault(warp.first + mask.trailing_zeros(), *line, reason.clone()));
+                    return Err(block.fault(first + mask.trailing_zeros(), *line, reason.clone()));
                 }
+            }
+            if exited != 0 {
+                live &= !exited;
+                observer.exit(exited);
             }
         }
         Ok(())

@@ -2,11 +2,8 @@
 
 use std::cell::Cell;
 
-use anywarp_exec::lanes;
+use anywarp_exec::{Register, lanes};
 use anywarp_ir::{Kernel, Lanes, Var, WARP};
-
-/// A variable's value in each lane. Cells let an instruction's result be one of its operands.
-pub(crate) type Register = [Cell<u64>; WARP];
 
 /// A block's frames hold the registers that all warps share, and then each warp's own.
 ///
@@ -80,7 +77,7 @@ impl Layout {
         let own_at = self.common + self.own * (first as usize / WARP);
         // SAFETY: the caller's promise.
         let all = unsafe { std::slice::from_raw_parts(frames.cast::<Register>(), own_at + self.own) };
-        Registers { places: &self.places, banks: [&all[..self.common], &all[own_at..]] }
+        Registers { places: &self.places, banks: [&all[..self.common], &all[own_at..]], own_at }
     }
 }
 
@@ -88,6 +85,7 @@ impl Layout {
 pub(crate) struct Registers<'a> {
     places: &'a [Place],
     banks: [&'a [Register]; 2],
+    own_at: usize,
 }
 
 impl<'a> Registers<'a> {
@@ -95,6 +93,13 @@ impl<'a> Registers<'a> {
     pub(crate) fn get(&self, var: Var) -> &'a Register {
         let place = self.places[var.index()];
         &self.banks[usize::from(place.own)][place.index as usize]
+    }
+
+    /// The position of a variable's register among all those of the block.
+    #[inline]
+    pub(crate) fn slot(&self, var: Var) -> usize {
+        let place = self.places[var.index()];
+        place.index as usize + if place.own { self.own_at } else { 0 }
     }
 
     #[inline]
@@ -108,7 +113,7 @@ impl<'a> Registers<'a> {
 
     /// Sets `var` to `value(lane)` in each lane of `mask`.
     #[inline(always)]
-    pub(crate) fn write(&mut self, var: Var, mask: u32, value: impl Fn(usize) -> u64) {
+    pub(crate) fn write(&self, var: Var, mask: u32, value: impl Fn(usize) -> u64) {
         let register = self.get(var);
         match mask {
             u32::MAX => (0..WARP).for_each(|lane| register[lane].set(value(lane))),

@@ -2,25 +2,51 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use anywarp_exec::{Block, Fault, Header, lanes};
-use anywarp_ir::{Access, Inst, Kernel, Op, Space, Special, Stop, Ty};
+use anywarp_exec::{Block, Fault, Header, Register, Turn, lanes};
+use anywarp_ir::{Access, Inst, Kernel, Op, Space, Special, Stop, Ty, Var};
 use anywarp_launch::Dim3;
 
 use crate::arithmetic;
 use crate::registers::Registers;
 
 /// Some lanes of a warp, running a basic block.
+#[derive(Clone, Copy)]
 pub(crate) struct Step<'s, 'a> {
     pub(crate) kernel: &'s Kernel,
     pub(crate) size: Dim3,
     pub(crate) block: &'s Block<'a>,
+    pub(crate) registers: &'s Registers<'s>,
     pub(crate) first: u32,
     pub(crate) mask: u32,
 }
 
+impl Turn for Step<'_, '_> {
+    fn block(&self) -> &Block<'_> {
+        self.block
+    }
+
+    fn first(&self) -> u32 {
+        self.first
+    }
+
+    fn mask(&self) -> u32 {
+        self.mask
+    }
+
+    #[inline]
+    fn register(&self, var: Var) -> &Register {
+        self.registers.get(var)
+    }
+
+    #[inline]
+    fn slot(&self, var: Var) -> usize {
+        self.registers.slot(var)
+    }
+}
+
 impl Step<'_, '_> {
-    pub(crate) fn run(&mut self, inst: &Inst, registers: &mut Registers) -> Result<(), Fault> {
-        let mask = self.mask;
+    pub(crate) fn run(&self, inst: &Inst) -> Result<(), Fault> {
+        let Self { mask, registers, .. } = *self;
         if arithmetic::run(self.kernel, inst, registers, mask) {
             return Ok(());
         }

@@ -4,6 +4,7 @@
 //! for all inputs, by [`Op::evaluate`]. A [`Builder`] makes a [`Kernel`]. This crate may use `launch` and `ptx`.
 #![forbid(unsafe_code)]
 
+pub mod annotations;
 mod builder;
 pub mod builtins;
 mod evaluate;
@@ -25,7 +26,7 @@ pub use globals::{Global, Globals};
 pub use helper::{Helper, HelperBody, Lanes, Stop, Thread, WARP};
 pub use kernel::{Block, BlockId, Inst, Kernel, Terminator, Ty, Var};
 pub use liveness::Liveness;
-pub use lower::{LowerError, lower, lower_with_stack};
+pub use lower::{LowerError, lower, lower_annotated, lower_with_stack};
 pub use op::{
     Access, AtomicOp, Axis, Barrier, BinOp, Collective, Convert, FloatCmp, IntCmp, Op, Order, Rounding,
     Scope, Special, UnOp,

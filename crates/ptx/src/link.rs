@@ -101,9 +101,9 @@ fn rename(unit: &mut Unit, function: impl Fn(usize) -> usize, variable: impl Fn(
 fn concatenate(mut whole: Unit, mut unit: Unit) -> Unit {
     let (functions, variables) = (whole.functions.len(), whole.variables.len());
     rename(&mut unit, |index| index + functions, |index| index + variables);
-    let instructions = unit.functions.iter_mut().flat_map(|function| &mut function.body);
-    for source in instructions.filter_map(|instruction| instruction.source.as_mut()) {
-        source.file += whole.files.len() as u32;
+    for Function { body, inlined_calls, .. } in &mut unit.functions {
+        let sources = body.iter_mut().filter_map(|instruction| instruction.source.as_mut());
+        sources.chain(inlined_calls).for_each(|source| source.file += whole.files.len() as u32);
     }
     whole.version = whole.version.max(unit.version);
     whole.target = whole.target.max(unit.target);

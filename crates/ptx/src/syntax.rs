@@ -124,6 +124,10 @@ pub struct Function {
     pub branch_tables: Vec<Vec<usize>>,
     /// A directive that changes how it runs and that this crate does not describe, with its line.
     pub unmodelled: Option<(&'static str, u32)>,
+    /// The calls that were inlined into it. See [`SourceLine::inlined_at`].
+    pub inlined_calls: Vec<SourceLine>,
+    /// The text of its definition, whose first line is [`Self::line`].
+    pub text: String,
     /// The PTX line that declares it.
     pub line: u32,
 }
@@ -169,6 +173,10 @@ pub struct SourceLine {
     pub file: u32,
     /// The line, from 1.
     pub line: u32,
+    /// The column, from 1, or 0 if it is not known.
+    pub column: u32,
+    /// The call that brought this line here, as an index into [`Function::inlined_calls`].
+    pub inlined_at: Option<u32>,
 }
 
 /// One instruction.

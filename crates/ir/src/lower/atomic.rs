@@ -104,7 +104,7 @@ pub(super) fn wide<'a>(address: Value<'a>, operands: &[Value<'a>], scope: Scope)
 }
 
 /// 128-bit accesses are atomic with respect to each other, which is all that PTX promises.
-static WIDE: Helper = Helper {
+pub static WIDE: Helper = Helper {
     name: "atom.b128",
     body: HelperBody::Thread(|thread, args, outs| {
         static LOCK: Mutex<()> = Mutex::new(());

@@ -16,6 +16,7 @@ use super::plan::{Plan, Routine, targets};
 use super::step::Step;
 use super::value::Value;
 use super::{LowerError, Lowered, Refusal, builtin, refuse, special, unknown_form};
+use crate::annotations::Annotations;
 use crate::globals::function_pointer;
 use crate::{Globals, Space, Stop, Terminator, Ty, Var};
 
@@ -28,6 +29,8 @@ pub(super) struct Context<'a> {
     pub globals: &'a Globals,
     pub plan: &'a Plan,
     pub code: &'a Code,
+    /// What a checker is told, if the kernel is for one.
+    pub notes: Option<&'a RefCell<Annotations>>,
     /// The carry flag.
     pub carry: Var,
     /// The first free byte of the stack, a multiple of 16.
@@ -38,13 +41,20 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(module: &'a Module, globals: &'a Globals, plan: &'a Plan, code: &'a Code) -> Self {
+    pub fn new(
+        module: &'a Module,
+        globals: &'a Globals,
+        plan: &'a Plan,
+        code: &'a Code,
+        notes: Option<&'a RefCell<Annotations>>,
+    ) -> Self {
         let (carry, stack) = (code.variable(Ty::B1), code.variable_with(code.word(plan.stack_start)));
         Self {
             module,
             globals,
             plan,
             code,
+            notes,
             carry,
             stack,
             frames: RefCell::default(),
@@ -97,7 +107,7 @@ impl<'a> Context<'a> {
                 self.code.builder().fall_into(label);
             }
             let Some(instruction) = function.body.get(index) else { break };
-            self.code.builder().line = instruction.line;
+            self.code.builder().line = self.line(frame.function, index);
             if self.code.builder().var_count() > MAX_VARIABLES {
                 return Err(LowerError::at(function.line, &function.name, "it makes the kernel too large"));
             }

@@ -4,6 +4,7 @@
 //! and each instruction goes through [`instruction`] to the file for its family. A family takes the modifiers that
 //! it understands from the [`Step`], and whatever is left refuses the kernel.
 
+mod annotate;
 mod approx;
 mod atomic;
 mod bits;
@@ -28,9 +29,13 @@ mod transfer;
 mod value;
 mod video;
 
+use std::cell::RefCell;
+
 use anywarp_ptx::Module;
 
+use crate::annotations::Annotations;
 use crate::{Globals, Kernel, Malformed};
+pub use atomic::WIDE;
 use step::Step;
 
 /// CUDA's default for `cudaLimitStackSize`.
@@ -91,11 +96,33 @@ pub fn lower_with_stack(
     kernel: &str,
     stack_limit: u32,
 ) -> Result<Kernel, LowerError> {
+    lower_noting(module, globals, kernel, stack_limit, None)
+}
+
+/// Like [`lower_with_stack`], for a checker: see [`Annotations`].
+pub fn lower_annotated(
+    module: &Module,
+    globals: &Globals,
+    kernel: &str,
+    stack_limit: u32,
+) -> Result<(Kernel, Annotations), LowerError> {
+    let notes = RefCell::default();
+    let kernel = lower_noting(module, globals, kernel, stack_limit, Some(&notes))?;
+    Ok((kernel, notes.into_inner()))
+}
+
+fn lower_noting(
+    module: &Module,
+    globals: &Globals,
+    kernel: &str,
+    stack_limit: u32,
+    notes: Option<&RefCell<Annotations>>,
+) -> Result<Kernel, LowerError> {
     let index = module.kernel_index(kernel).ok_or_else(|| LowerError::NoSuchKernel(kernel.into()))?;
     let plan = plan::Plan::new(module, index, stack_limit)?;
     let param_size = module.kernel(kernel).map_or(0, |info| info.signature.size());
     let code = code::Code::new(kernel, param_size);
-    call::Context::new(module, globals, &plan, &code).lower_kernel()?;
+    call::Context::new(module, globals, &plan, &code, notes).lower_kernel()?;
     Ok(code.finish(plan.shared_size, plan.local_size)?)
 }
 

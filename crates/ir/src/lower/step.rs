@@ -162,6 +162,7 @@ impl<'a> Step<'a> {
             Some(Symbol::Variable(index)) => self.variable(index)?,
             None => return unknown_form(),
         };
+        let address = self.note_address(operand.symbol(), space, address);
         Ok(match *operand {
             Operand::Element(_, stride, index, more) => {
                 let index = self.register(index).resize(address.ty, true) + more as u64;

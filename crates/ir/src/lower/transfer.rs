@@ -137,7 +137,10 @@ pub(super) fn copy(step: &Step<'_>) -> Lowered {
     if step.take("tensor") {
         return refuse("tensor maps are not supported");
     }
-    if step.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]).is_some() {
+    if let Some(action) = step.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]) {
+        if !bulk {
+            step.note_copies(action)?;
+        }
         step.one_of(&["read", "L2"]);
         take_space(step);
         return Ok(());
@@ -147,7 +150,8 @@ pub(super) fn copy(step: &Step<'_>) -> Lowered {
         let barrier = locate(step, step.operand(0)?, take_space(step))?;
         // Without `.noinc` the arrival is added to the pending count first, so the two cancel.
         let arrivals = step.code.word(step.take("noinc").into());
-        if arrivals.known() == Some(1) {
+        step.note_copies("wait_all")?;
+        if arrivals.known() == Some(1) || step.context.notes.is_some() {
             advance(barrier, count(arrivals, PENDING), Order::Release, Scope::Block);
         }
         return Ok(());

@@ -24,6 +24,8 @@ pub(super) fn blank() -> Function {
         body: Vec::new(),
         branch_tables: Vec::new(),
         unmodelled: None,
+        inlined_calls: Vec::new(),
+        text: String::new(),
         line: 0,
     }
 }
@@ -40,10 +42,11 @@ fn kind(declared: &Declared) -> ParamKind {
 
 impl<'a> Parser<'a> {
     pub(super) fn function(&mut self, linkage: Linkage) -> Result<()> {
-        let line = self.lexer.line;
+        let (line, text_start) = (self.lexer.line, self.here());
         let is_kernel = self.advance()? == Token::Dotted("entry");
         self.function = Function { linkage, line, kernel: is_kernel.then(KernelInfo::default), ..blank() };
         self.source = None;
+        self.inlined.clear();
         self.scopes.push(Scope::default());
         if self.eat_token(Token::Dotted("attribute"))? {
             self.attributes()?;
@@ -67,6 +70,7 @@ impl<'a> Parser<'a> {
             }
             self.body()?;
             let mut function = std::mem::replace(&mut self.function, blank());
+            function.text = String::from_utf8_lossy(&self.lexer.text[text_start..self.previous_end]).into();
             let declared = self.unit.functions[index].linkage;
             if matches!(function.linkage, Linkage::Private | Linkage::Extern) {
                 function.linkage = if declared == Linkage::Extern { Linkage::Visible } else { declared };

@@ -34,6 +34,8 @@ struct Parser<'a> {
     /// The instruction that each mention of a label in the current function leads to.
     label_uses: Vec<usize>,
     source: Option<SourceLine>,
+    /// The call that each file, line and column was last said to be inlined at.
+    inlined: HashMap<[u32; 3], Option<u32>>,
     /// The index in `unit.files` of each number that `.file` and `.loc` use.
     files: HashMap<u32, u32>,
     /// Each spelling seen, with its row of the operand table.
@@ -73,6 +75,7 @@ pub(crate) fn unit(bytes: &[u8]) -> Result<Unit> {
         function: function::blank(),
         label_uses: Vec::new(),
         source: None,
+        inlined: HashMap::new(),
         files: HashMap::new(),
         forms: HashMap::new(),
     };
@@ -299,11 +302,14 @@ impl<'a> Parser<'a> {
     }
 
     fn loc(&mut self) -> Result<()> {
-        let (file, line, _column) = (self.file_index()?, self.count()?, self.count()?);
-        self.source = (line != 0).then_some(SourceLine { file, line });
+        let place @ [file, line, column] = [self.file_index()?, self.count()?, self.count()?];
+        let mut inlined_at = None;
         while self.eat(",")? {
             if self.eat_token(Token::Name("inlined_at"))? {
-                (0..3).try_for_each(|_| self.count().map(drop))?;
+                let call @ [file, line, column] = [self.file_index()?, self.count()?, self.count()?];
+                let outer = self.inlined.get(&call).copied().flatten();
+                inlined_at = Some(self.function.inlined_calls.len() as u32);
+                self.function.inlined_calls.push(SourceLine { file, line, column, inlined_at: outer });
             } else if self.eat_token(Token::Name("function_name"))? {
                 self.advance()?;
                 if self.eat("+")? {
@@ -313,6 +319,8 @@ impl<'a> Parser<'a> {
                 return self.expected("`function_name` or `inlined_at`");
             }
         }
+        self.inlined.insert(place, inlined_at);
+        self.source = (line != 0).then_some(SourceLine { file, line, column, inlined_at });
         Ok(())
     }
 

@@ -1,0 +1,70 @@
+//! The additions that make a kernel an [annotated](crate::annotations) one. They do nothing to any other.
+
+use anywarp_ptx::syntax::{self, Linkage, Symbol, Type};
+
+use super::Lowered;
+use super::call::Context;
+use super::step::Step;
+use super::value::Value;
+use crate::annotations::{ADDRESS_OF, AWAIT_COPIES, COMMIT_COPIES, Extent};
+use crate::{Op, Space};
+
+impl Context<'_> {
+    /// The `line` of the code for an instruction.
+    pub(super) fn line(&self, function: usize, index: usize) -> u32 {
+        let Some(notes) = self.notes else { return self.module.functions()[function].body[index].line };
+        let origins = &mut notes.borrow_mut().origins;
+        origins.push((function, index));
+        origins.len() as u32
+    }
+}
+
+impl<'a> Step<'a> {
+    /// `address`, marked as that of `symbol`.
+    pub(super) fn note_address(&self, symbol: Option<Symbol>, space: Space, address: Value<'a>) -> Value<'a> {
+        let extent = |symbol| self.extent(symbol, space, address);
+        let Some((notes, extent)) = self.context.notes.and_then(|notes| Some((notes, extent(symbol?)?)))
+        else {
+            return address;
+        };
+        let variables = &mut notes.borrow_mut().variables;
+        let index = variables.iter().position(|&other| other == extent).unwrap_or_else(|| {
+            variables.push(extent);
+            variables.len() - 1
+        });
+        self.code.values(Op::Call(&ADDRESS_OF), address.ty, 1, &[address, self.code.word(index as u32)])[0]
+    }
+
+    /// `None` where there is no fixed place, as for the frame of a recursive function.
+    fn extent(&self, symbol: Symbol, space: Space, address: Value<'a>) -> Option<Extent> {
+        let Context { module, globals, .. } = self.context;
+        match symbol {
+            Symbol::Variable(index) => {
+                let variable = &module.variables()[index];
+                let size = (variable.linkage != Linkage::Extern).then_some(variable.size);
+                Some(Extent {
+                    symbol,
+                    space: variable.space,
+                    start: globals.offset(index).or(address.known())?,
+                    size,
+                })
+            }
+            Symbol::Slot(slot) if space == Space::Local => {
+                let size = Some(module.functions()[self.frame.function].slots[slot].size.into());
+                Some(Extent { symbol, space: syntax::Space::Local, start: address.known()?, size })
+            }
+            _ => None,
+        }
+    }
+
+    /// Marks `cp.async.commit_group`, `wait_group` or `wait_all`.
+    pub(super) fn note_copies(&self, action: &str) -> Lowered {
+        match action {
+            _ if self.context.notes.is_none() => {}
+            "commit_group" => self.code.effect(Op::Call(&COMMIT_COPIES), &[]),
+            "wait_group" => self.code.effect(Op::Call(&AWAIT_COPIES), &[self.source(0, Type::U32)?]),
+            _ => self.code.effect(Op::Call(&AWAIT_COPIES), &[]),
+        }
+        Ok(())
+    }
+}
