@@ -90,10 +90,13 @@ impl<'a> Nvcc<'a> {
                     let libraries = if runtime == Runtime::Anywarp { lib_dir() } else { theirs.clone() };
                     let chosen = libraries.join(format!("libcudart.so.{major}"));
                     symlink(chosen, scratch.join("libcudart.so")).expect("the folder is writable");
-                    nvcc.args(["-cudart=shared", "-L"]).arg(scratch).arg("-L").arg(libraries);
-                    nvcc.args((runtime == Runtime::Anywarp).then_some("-lcuda"));
+                    nvcc.args(["-cudart=shared", "-L"]).arg(scratch);
                 }
-                xtask::run(nvcc.arg("-L").arg(theirs)).expect("the program compiles");
+                nvcc.arg("-L").arg(theirs);
+                if runtime == Runtime::Anywarp {
+                    nvcc.arg("-lcuda").arg("-L").arg(lib_dir());
+                }
+                xtask::run(&mut nvcc).expect("the program compiles");
             })
         })
     }

@@ -184,7 +184,7 @@ pub fn support(major: u32, symbol: &str) -> Option<Support> {
         13 => (v13::is_implemented(symbol)?, None),
         _ => return None,
     };
-    Some(match own.or_else(|| find(crate::forward::FORWARDED)) {
+    Some(match own.or_else(|| find(crate::forward::FORWARDED)).or_else(|| find(crate::graph::FORWARDED)) {
         Some(target) => Support::Forwarded(target),
         None if implemented => Support::Implemented,
         None => Support::Unimplemented,

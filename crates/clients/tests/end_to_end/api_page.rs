@@ -45,7 +45,8 @@ fn driver_entry(name: &str) -> &'static str {
 
 fn count(library: &str, symbols: &[&str], entry: impl Fn(&str) -> &'static str) -> String {
     let entries: Vec<_> = functions(symbols).into_iter().map(entry).collect();
-    let counts = ["yes", "GPU only", "no"].map(|kind| entries.iter().filter(|e| **e == kind).count().to_string());
+    let counts =
+        ["yes", "GPU only", "no"].map(|kind| entries.iter().filter(|e| **e == kind).count().to_string());
     format!("| `{library}` | {} |\n", counts.join(" | "))
 }
 
@@ -72,5 +73,8 @@ fn the_page_of_functions_is_current() {
     if std::env::var_os("UPDATE_API_PAGE").is_some() {
         fs::write(&path, page()).unwrap();
     }
-    assert!(fs::read_to_string(path).is_ok_and(|text| text == page()), "docs/api.md is stale: run `{UPDATE}`");
+    assert!(
+        fs::read_to_string(path).is_ok_and(|text| text == page()),
+        "docs/api.md is stale: run `{UPDATE}`"
+    );
 }

@@ -21,7 +21,7 @@ fn cc(toolkit: Tool, header: &str) -> Command {
 
 #[track_caller]
 fn assert_layouts(mut cc: Command, layouts: &[Layout]) {
-    assert!(layouts.len() > 100);
+    assert!(layouts.iter().any(|layout| ["CUlaunchConfig", "cudaLaunchConfig_t"].contains(&layout.c_type)));
     let mut checks = String::from("#include <stddef.h>\n");
     for Layout { c_type, size, align, members } in layouts {
         let offsets = members.iter().map(|(path, offset)| {

@@ -6,6 +6,10 @@ mod kernel;
 use crate::prelude::*;
 use crate::same::Same;
 
+/// What needs only a context added, and is as far implemented as the driver's function is.
+pub const FORWARDED: &[(&str, &str)] =
+    &[("cudaGraphConditionalHandleCreate", "cuGraphConditionalHandleCreate")];
+
 impl Api {
     /// Translates a node of any type, and gives it to `driver_call`.
     fn with_node(
