@@ -175,7 +175,7 @@ def allocation_nodes():
 
 def capture():
     w = World()
-    pinned, pageable = new("cuMemAllocHost_v2", size_t(8)), blob("")
+    pinned, pageable, spare = new("cuMemAllocHost_v2", size_t(8)), blob(""), cu.alloc(8)
     idle, plain = new("cuStreamCreate", 1), graph()
     new("cuGraphAddKernelNode_v2", plain, *NONE, w.node())
     executable, outside = instantiate(plain), new("cuEventCreate", 0)
@@ -258,7 +258,7 @@ def capture():
         ("launch after a failure", 0, 0, lambda s: lib.cuStreamQuery(s) and put(s)),
         ("status after a failure", 0, 0, lambda s: lib.cuStreamQuery(s) and last("cuStreamIsCapturing", s)),
     ]:
-        stream, g, spare = new("cuStreamCreate", flags), ptr(), cu.alloc(8)
+        stream, g = new("cuStreamCreate", flags), ptr()
         call("cuStreamBeginCapture_v2", stream, mode)
         say(f"capturing: {case}", action(stream))
         say(f"capturing: {case}, end", lib.cuStreamEndCapture(stream, C.byref(g)) or count("cuGraphGetNodes", g))

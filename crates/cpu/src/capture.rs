@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use anywarp_sys::driver::*;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::{Dependency, EdgeData, Error, Graph, Handle, Operation, Result, Stream, ensure};
+use crate::{Dependency, EdgeData, Error, Graph, GraphMemory, Handle, Operation, Result, Stream, ensure};
 
 static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
 /// The length of [`CAPTURES`], so that calls pay nothing while there is no capture.
@@ -191,6 +191,13 @@ pub(crate) fn add(stream: &Stream, operation: &Operation) -> Result<bool> {
         Ok(())
     });
     Ok(added?.is_some())
+}
+
+/// The memory for an allocation node added now, if `stream` is capturing.
+pub(crate) fn memory_for(stream: &Stream, device: i32, size: u64) -> Result<Option<Arc<GraphMemory>>> {
+    inside(stream, |capture, member| {
+        capture.graph.memory_for(device, size, &capture.members[member].frontier())
+    })
 }
 
 /// What an event recorded now stands for, if `stream` is capturing.

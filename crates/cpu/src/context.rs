@@ -288,6 +288,10 @@ impl Context {
         if added { Ok(()) } else { Err(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED.into()) }
     }
 
+    pub(crate) fn has_peer(&self, peer: Handle) -> bool {
+        CONTEXTS.get(peer).is_some_and(|peer| self.settings.lock().peers.contains(&peer.id))
+    }
+
     /// Undoes [`Self::enable_peer`].
     pub fn disable_peer(&self, peer: &Self) -> Result {
         let removed = self.settings.lock().peers.remove(&peer.id);

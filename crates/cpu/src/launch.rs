@@ -75,6 +75,25 @@ impl Launch {
         )
     }
 
+    /// All devices share one memory here, so a pointer to another one's works where a GPU would fault.
+    fn warn_if_foreign(&self) {
+        let (platform, context) = (Platform::started(), self.function.context());
+        if platform.devices.len() == 1 {
+            return;
+        }
+        let found =
+            self.pointers().filter_map(|(index, address)| Some((index, platform.memory.find(address)?)));
+        for (index, allocation) in found.filter(|(_, allocation)| !allocation.is_reachable_from(context)) {
+            report::say(&format!(
+                "warning: parameter {index} of `{}` points to memory of device {}, which device {} has no access to\n  \
+                 help: call cudaDeviceEnablePeerAccess, or for a pool or a mapping set its access",
+                self.function.info().display_name(),
+                allocation.device,
+                context.device.ordinal
+            ));
+        }
+    }
+
     /// Runs the grid to its end. A failure becomes the sticky error of the kernel's context.
     pub(crate) fn run(&self) -> Result {
         let context = self.function.context();
@@ -131,6 +150,7 @@ impl Stream {
     /// starts when the one before it has ended, and the events of a launch happen at its end.
     pub fn launch(&self, launch: Launch) -> Result {
         self.check_owns(&launch)?;
+        launch.warn_if_foreign();
         let attributes = &launch.config.attributes;
         let events = [
             (event_of(attributes.programmatic_event, self)?, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC),

@@ -143,13 +143,14 @@ extern "C" fn at_exit() {
     }
     EXITING.store(true, Ordering::Relaxed);
     let deadline = Instant::now() + EXIT_PATIENCE;
-    for context in Context::all() {
-        if !context.drain(deadline) {
-            report::say(
-                "the program exited while the device was still working\n  \
-                 help: call cudaDeviceSynchronize before exiting",
-            );
-        }
+    if Context::all().iter().filter(|context| !context.drain(deadline)).count() == 0 {
+        // Exit handlers that run after this one may queue callbacks of their own.
+        EXITING.store(false, Ordering::Relaxed);
+    } else {
+        report::say(
+            "the program exited while the device was still working\n  \
+             help: call cudaDeviceSynchronize before exiting",
+        );
     }
 }
 

@@ -2,11 +2,12 @@
 //!
 //! Reading C's pointers is the caller's job: it lends each piece as a slice.
 
-use std::{fmt, ops::Deref};
+use std::fmt;
+use std::ops::{Deref, Range};
 
 use smallvec::SmallVec;
 
-use crate::{KernelInfo, Reason, Signature};
+use crate::{KernelInfo, Param, ParamKind, Reason, Signature};
 
 /// A launch's own copy of its arguments, laid out as the kernel's [`Signature`] says, with zeros for padding.
 /// Up to 128 bytes need no allocation.
@@ -40,12 +41,34 @@ impl Arguments {
         if size > expected as usize {
             let align = signature.params.iter().map(|param| param.align).max().unwrap_or(1);
             let (padded, params) = (expected.next_multiple_of(align.max(1)), signature.params.len());
-            return Err(Reason::ArgumentsTooLong { given: size as u64, expected, padded, params });
+            let double = (0..params).find(|&suspect| {
+                let end =
+                    layout(
+                        signature,
+                        |index, param| if index == suspect { (8, 8) } else { (param.size, param.align) },
+                    );
+                let Param { kind, size: own, .. } = signature.params[suspect];
+                (kind, own) == (ParamKind::Float, 4)
+                    && end.last().is_some_and(|last| last.end as usize == size)
+            });
+            return Err(Reason::ArgumentsTooLong { given: size as u64, expected, padded, params, double });
         }
         let mut bytes = SmallVec::from_slice(read());
         bytes.resize(expected as usize, 0);
         Ok(Self(bytes))
     }
+}
+
+/// Where the parameters would be if each had the size and alignment that `shape` gives it.
+fn layout(signature: &Signature, shape: impl Fn(usize, &Param) -> (u32, u32)) -> Vec<Range<u32>> {
+    let mut end = 0_u32;
+    let place = |(index, param)| {
+        let (size, align) = shape(index, param);
+        let start = end.next_multiple_of(align.max(1));
+        end = start + size;
+        start..end
+    };
+    signature.params.iter().enumerate().map(place).collect()
 }
 
 impl Deref for Arguments {
@@ -120,22 +143,19 @@ impl<'a> ShortArguments<'a> {
 
     /// The over-aligned structure that explains the size, if the host laid it out with a smaller alignment.
     fn underaligned(&self) -> Option<(usize, u32)> {
-        let params = &self.kernel.signature.params;
+        let signature = &self.kernel.signature;
         [8, 4, 2, 1].into_iter().find_map(|cap| {
-            let mut moved = None;
-            let end = params.iter().enumerate().fold(0_u32, |end, (index, param)| {
-                let align = if param.kind == crate::ParamKind::Aggregate {
-                    param.align.min(cap)
-                } else {
-                    param.align
-                };
-                let offset = end.next_multiple_of(align.max(1));
-                if offset != param.offset {
-                    moved.get_or_insert((index, offset));
-                }
-                offset + param.size
+            let places = layout(signature, |_, param| {
+                (
+                    param.size,
+                    if param.kind == ParamKind::Aggregate { param.align.min(cap) } else { param.align },
+                )
             });
-            moved.filter(|_| end == self.given)
+            let moved = places
+                .iter()
+                .zip(&signature.params)
+                .position(|(place, param)| place.start != param.offset)?;
+            (places.last()?.end == self.given).then_some((moved, places[moved].start))
         })
     }
 }

@@ -96,8 +96,9 @@ pub enum Reason {
     ExtraKey { key: usize },
     /// `extra` lacks its buffer or a size above zero.
     ExtraIncomplete { missing: &'static str },
-    /// The argument buffer is longer than the parameters. `padded` is their size as a C structure.
-    ArgumentsTooLong { given: u64, expected: u32, padded: u32, params: usize },
+    /// The argument buffer is longer than the parameters. `padded` is their size as a C structure, and
+    /// `double` is a `float` parameter that would give the buffer's size if a `double` had been passed for it.
+    ArgumentsTooLong { given: u64, expected: u32, padded: u32, params: usize, double: Option<usize> },
 }
 
 impl Reason {
@@ -199,12 +200,20 @@ impl Reason {
                  CU_LAUNCH_PARAM_END}"
                     .into()
             }
-            Self::ArgumentsTooLong { given, expected, padded, .. } if given == padded.into() => format!(
-                "the extra {} bytes are the padding that sizeof adds after the last member: pass {expected}",
-                padded - expected
-            ),
+            Self::ArgumentsTooLong { given, expected, padded, double, .. } if given == padded.into() => {
+                format!(
+                    "the extra {} bytes are the padding that sizeof adds after the last member: pass {expected}{}",
+                    padded - expected,
+                    double.map_or(String::new(), |index| format!(
+                        " (or parameter {index}, a float, was given a double)"
+                    ))
+                )
+            }
+            Self::ArgumentsTooLong { double: Some(index), .. } => {
+                format!("parameter {index} is a float, and the size suggests that it was given a double")
+            }
             Self::ArgumentsTooLong { .. } => {
-                "look for an argument too many, one wider than its parameter (a double for a float), or a \
+                "look for an argument too many, one wider than its parameter, or a \
                  structure that the host aligns differently"
                     .into()
             }

@@ -115,6 +115,16 @@ fn tail_padding_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_double_given_for_a_float_is_named() {
+    let kernel = kernel(&[(ParamKind::Integer, 4, 4), (ParamKind::Float, 4, 4), (ParamKind::Pointer, 8, 8)]);
+    let help = Arguments::from_buffer(&kernel.signature, 24, || &[0; 24]).unwrap_err().help();
+    assert!(
+        help.starts_with("parameter 1 is a float, and the size suggests that it was given a double"),
+        "{help}"
+    );
+}
+
+#[test]
 fn a_short_buffer_is_filled_and_names_the_parameter() {
     let kernel = kernel(&[(ParamKind::Pointer, 8, 8), (ParamKind::Integer, 4, 4)]);
     let arguments = Arguments::from_buffer(&kernel.signature, 8, || &[1; 8]).unwrap();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
-use super::{GRAPHS, Graph};
+use super::{Dependency, GRAPHS, Graph};
 use crate::memory::Block;
 use crate::{Allocation, Handle, Kind, Operation, Platform, Result, ensure};
 
@@ -37,8 +37,7 @@ pub struct GraphMemory {
 }
 
 impl GraphMemory {
-    /// Sets memory aside for a node.
-    pub fn create(device: i32, size: u64) -> Result<Arc<Self>> {
+    fn create(device: i32, size: u64) -> Result<Arc<Self>> {
         ensure(size > 0)?;
         let memory = Arc::new(Self { device, size, block: Block::new(size)?, freed_in: Handle::NULL.into() });
         let kind = Kind::Graph(Arc::downgrade(&memory));
@@ -69,6 +68,11 @@ impl GraphMemory {
     /// Its address.
     pub fn address(&self) -> u64 {
         self.block.address
+    }
+
+    /// A new allocation node gives it another life, which another node may end.
+    pub(super) fn renew(&self) {
+        *self.freed_in.lock() = Handle::NULL;
     }
 
     /// Only one node may free it.
@@ -139,6 +143,33 @@ impl GraphMemory {
         let mut ledger = LEDGER.lock();
         let used = ledger.used(device);
         ledger.peaks.insert(device, used);
+    }
+}
+
+impl Graph {
+    /// Memory for an allocation node that will run after these nodes. Where one of their ancestors frees as much,
+    /// it is that memory again, so that a long chain of temporary buffers takes the room of one.
+    pub fn memory_for(&self, device: i32, size: u64, after: &[Dependency]) -> Result<Arc<GraphMemory>> {
+        let ancestors = self.ancestry(&after.iter().map(|edge| edge.node).collect::<Vec<_>>());
+        // For each allocation of this graph, the node that frees it, if that was the last to touch it.
+        let mut freed = BTreeMap::new();
+        for (node, entry) in &self.state.lock().nodes {
+            match &entry.operation {
+                Operation::Allocate(memory) => _ = freed.insert(memory.address(), None),
+                Operation::Free(memory) => {
+                    _ = freed.entry(memory.address()).and_modify(|by| *by = Some((*node, memory.clone())))
+                }
+                _ => {}
+            }
+        }
+        let suits = |(node, memory): &(Handle, Arc<GraphMemory>)| {
+            (memory.device, memory.size) == (device, size) && ancestors.contains(node)
+        };
+        freed
+            .into_values()
+            .flatten()
+            .find(suits)
+            .map_or_else(|| GraphMemory::create(device, size), |(_, memory)| Ok(memory))
     }
 }
 

@@ -216,6 +216,9 @@ impl Graph {
             discard(&operation);
             return Err(error);
         }
+        if let Operation::Allocate(memory) = &operation {
+            memory.renew();
+        }
         let node = Handle::fresh();
         state.nodes.insert(node, Entry { operation, after: after.to_vec(), lent: Vec::new() });
         NODES.insert(node, self.clone());

@@ -108,6 +108,19 @@ impl Allocation {
         matches!(self.kind, Kind::Managed | Kind::Variable { managed: true })
     }
 
+    /// Whether a GPU would let the kernels of `context` use it.
+    pub(crate) fn is_reachable_from(&self, context: &Context) -> bool {
+        let device = context.device.ordinal;
+        match &self.kind {
+            Kind::Mapped(_) => mapping::access(*self.access.lock(), device) != CU_MEM_ACCESS_FLAGS_PROT_NONE,
+            Kind::Pooled(pool) => pool.access(device) != CU_MEM_ACCESS_FLAGS_PROT_NONE,
+            Kind::Device | Kind::Variable { managed: false } => {
+                self.device == device || context.has_peer(self.context)
+            }
+            _ => true,
+        }
+    }
+
     /// Whether the device may only read it.
     pub fn is_read_only(&self) -> bool {
         matches!(self.kind, Kind::Registered(flags) if flags & CU_MEMHOSTREGISTER_READ_ONLY != 0)
@@ -311,10 +324,12 @@ impl Memory {
 
     /// Waits for the work that might use an allocation. Any device can reach host and managed memory.
     fn settle(&self, allocation: &Allocation) -> Result {
-        let shared = allocation.is_host() || allocation.is_managed();
-        for context in
-            Context::all().iter().filter(|context| shared || context.device.ordinal == allocation.device)
-        {
+        let might_use = |context: &&Arc<Context>| match allocation.context {
+            _ if allocation.is_host() || allocation.is_managed() => true,
+            Handle::NULL => context.device.ordinal == allocation.device,
+            owner => [owner, Context::current_handle()].contains(&context.handle),
+        };
+        for context in Context::all().iter().filter(might_use) {
             let waited = context.wait(context.pending(|_| true));
             if !context.failed() || context.handle == Context::current_handle() {
                 waited?;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::{Allocation, Block, Kind, mapping};
 use crate::handle::Table;
-use crate::{Context, GraphMemory, Handle, Operation, Platform, Result, Stream, ensure};
+use crate::{Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure};
 
 static POOLS: Table<Arc<Pool>> = Table::new();
 
@@ -116,8 +116,7 @@ impl Pool {
         if size == 0 {
             return Ok(0);
         }
-        if stream.is_capturing()? {
-            let memory = GraphMemory::create(self.device, size)?;
+        if let Some(memory) = capture::memory_for(stream, self.device, size)? {
             return stream.enqueue(Operation::Allocate(memory.clone())).map(|()| memory.address());
         }
         let block = self.take(stream, size).or_else(|error| {

@@ -132,15 +132,14 @@ pub(super) fn event(event: Handle) -> Result<Arc<Event>> {
     Event::find(event)
 }
 
-fn allocate(
-    pool: &CUmemPoolProps,
-    grants: *const CUmemAccessDesc,
-    count: usize,
-    size: usize,
-) -> Result<Arc<GraphMemory>> {
+/// Finds the memory for an allocation node, and writes its address into the parameters.
+fn allocate(graph: &Graph, after: &[Dependency], p: &mut CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Operation> {
     // SAFETY: the parameters have that many access descriptors.
-    unsafe { List::new(grants) }.read(count)?.try_for_each(|grant| device_at(grant.location).map(drop))?;
-    GraphMemory::create(pool_device(pool)?, size as u64)
+    let grants = unsafe { List::new(p.accessDescs) };
+    grants.read(p.accessDescCount)?.try_for_each(|grant| device_at(grant.location).map(drop))?;
+    let memory = graph.memory_for(pool_device(&p.poolProps)?, p.bytesize as u64, after)?;
+    p.dptr = memory.address();
+    Ok(Operation::Allocate(memory))
 }
 
 fn set(node: &Node, params: impl Params) -> Result {
@@ -194,15 +193,22 @@ adders! {
     cuGraphAddEventRecordNode(recorded: Handle) => Operation::Record(event(recorded)?);
     cuGraphAddEventWaitNode(awaited: Handle) => Operation::Wait(event(awaited)?);
     cuGraphAddMemFreeNode(address: u64) => Operation::Free(GraphMemory::at(address)?);
-    cuGraphAddMemAllocNode(params: Out<CUDA_MEM_ALLOC_NODE_PARAMS>) => {
-        let p = params.get();
-        let memory = allocate(&p.poolProps, p.accessDescs, p.accessDescCount, p.bytesize)?;
-        params.set(CUDA_MEM_ALLOC_NODE_PARAMS { dptr: memory.address(), ..p })?;
-        Operation::Allocate(memory)
-    };
 }
 
 impl Api {
+    pub fn cuGraphAddMemAllocNode(
+        self,
+        node: Out<CUgraphNode>,
+        graph: Arc<Graph>,
+        after: List<CUgraphNode>,
+        count: usize,
+        params: Out<CUDA_MEM_ALLOC_NODE_PARAMS>,
+    ) -> Result {
+        let (after, mut given) = (dependencies(&after, &List::NULL, count)?, params.get());
+        node.handle(graph.add(allocate(&graph, &after, &mut given)?, &after)?)?;
+        params.set(given)
+    }
+
     pub fn cuGraphAddNode(
         self,
         node: Out<CUgraphNode>,
@@ -225,12 +231,10 @@ impl Api {
     ) -> Result {
         let (after, mut given) = (dependencies(&after, &edges, count)?, check_reserved(params.get())?);
         let operation = if given.r#type == CU_GRAPH_NODE_TYPE_MEM_ALLOC {
-            // SAFETY: the type says which member of the union the caller filled in.
-            let p = unsafe { &mut given.anon.alloc };
-            let memory = allocate(&p.poolProps, p.accessDescs, p.accessDescCount, p.bytesize)?;
-            p.dptr = memory.address();
+            // SAFETY: the type says which member the caller filled in, and its two versions are laid out alike.
+            let operation = allocate(&graph, &after, unsafe { &mut *(&raw mut given.anon.alloc).cast() })?;
             params.set(given)?;
-            Operation::Allocate(memory)
+            operation
         } else {
             In(given).operation(None)?
         };
