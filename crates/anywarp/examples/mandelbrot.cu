@@ -1,4 +1,4 @@
-// mandelbrot.ptx comes from: nvcc -arch=compute_75 --use_fast_math -ptx mandelbrot.cu
+// mandelbrot.ptx comes from: nvcc -arch=compute_75 -ptx mandelbrot.cu
 
 // The colour of the point c: a hue from how long its orbit takes to escape, lit as a relief whose slope
 // is the direction of z / (dz/dc).
@@ -17,13 +17,13 @@ __device__ float3 shade(float cx, float cy, float pixel) {
   if (steps == limit) return make_float3(0.01f, 0.01f, 0.03f);
 
   float radius = sqrtf(x * x + y * y), slope = sqrtf(dx * dx + dy * dy) + 1e-20f;
-  float pixels_away = radius * logf(radius) / slope;
+  float pixels_away = radius * __logf(radius) / slope;
   float facing = ((x * dx + y * dy) + (y * dx - x * dy)) * 0.707f / (radius * slope);
   float light = (0.78f + 0.3f * facing) * (0.15f + 0.85f * __saturatef(sqrtf(pixels_away * 2)));
-  float hue = 3.2f * logf(steps + 1 - log2f(logf(radius))) + 3.4f;
-  return make_float3(__saturatef(light * (0.5f + 0.5f * cosf(hue))),
-                     __saturatef(light * (0.5f + 0.45f * cosf(hue + 0.55f))),
-                     __saturatef(light * (0.55f + 0.42f * cosf(hue + 1.25f))));
+  float hue = 3.2f * __logf(steps + 1 - __log2f(__logf(radius))) + 3.4f;
+  return make_float3(__saturatef(light * (0.5f + 0.5f * __cosf(hue))),
+                     __saturatef(light * (0.5f + 0.45f * __cosf(hue + 0.55f))),
+                     __saturatef(light * (0.55f + 0.42f * __cosf(hue + 1.25f))));
 }
 
 // One thread for each pixel, which is the mean of four samples. `span` is the picture's width in the plane.

@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (stream, start) = (device.stream()?, Instant::now());
     stream.launch(&mandelbrot, shape, (&mut picture, WIDTH, HEIGHT, -0.7453, 0.1127, 0.012))?;
     let pixels = picture.to_vec()?;
-    println!("{} threads ran on {device} in {:.0?}", WIDTH * HEIGHT, start.elapsed());
+    println!("{} threads ran on {device} in {:.1?}", WIDTH * HEIGHT, start.elapsed());
 
     let file = File::create(&path).map_err(|error| format!("cannot write {path}: {error}"))?;
     let mut encoder = png::Encoder::new(BufWriter::new(file), WIDTH, HEIGHT);

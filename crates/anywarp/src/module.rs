@@ -217,7 +217,7 @@ fn find<'a>(what: &str, name: &str, symbols: impl Iterator<Item = &'a str> + Clo
         near.iter().take(count).map(|(_, it)| format!("`{it}`")).collect::<Vec<_>>().join(", ")
     };
     Err(match (alike, near.len()) {
-        (_, 0) => error,
+        (_, 0) => error.help(format_args!("it has no {what}s at all")),
         (0, all @ ..=8) => error.help(format_args!("it has {}", names(all))),
         (0, all) => error.help(format_args!("it has {} and {} more", names(5), all - 5)),
         _ => error.help(format_args!("did you mean {}?", names(alike.min(5)))),

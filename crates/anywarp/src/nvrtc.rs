@@ -106,7 +106,9 @@ pub fn compile_to_ptx(name: &str, source: &str, options: &[&str]) -> Result<Stri
     let includes = nvrtc.includes.iter().map(|folder| format!("--include-path={}", folder.display()));
     let options = options.chain(includes).map(|option| c_string(&option)).collect::<Result<Vec<_>>>()?;
     let options: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
-    let (source, name) = (c_string(source.trim_start_matches('\u{feff}'))?, c_string(name)?);
+    // To NVRTC a lone carriage return does not end a line, so a comment would swallow the file.
+    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let (source, name) = (c_string(&source)?, c_string(name)?);
 
     let mut program = ptr::null_mut();
     // SAFETY: every string ends in a NUL and outlives the program. Each text is read into the room that

@@ -74,8 +74,7 @@ fn cuda_source_compiles_with_nvrtc() {
     if !in_child_with(&[("CUDA_HOME", xtask::cuda_toolkit().to_str().unwrap())]) {
         return;
     }
-    let source =
-        "#include <cuda_fp16.h>\n__global__ void put(float* out) { *out = __half2float(__half(VALUE)); }";
+    let source = "#include <cuda_fp16.h> // An old Mac ended this line.\r__global__ void put(float* out) { *out = __half2float(__half(VALUE)); }";
     let module =
         device().load(anywarp::compile_to_ptx("put.cu", source, &["-DVALUE=2.5f"]).unwrap()).unwrap();
     let (put, mut out) = (bind::<(&mut Buffer<f32>,)>(&module, "put").unwrap(), device().zeros(1).unwrap());

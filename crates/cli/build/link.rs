@@ -31,7 +31,7 @@ pub fn shared_library(archive: &Path, soname: &str, major: Option<u32>) -> PathB
     let versions = write("map", format!("{version} {{ global: {names} local: *; }};"));
 
     let library = out.join(soname);
-    let mut cc = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
+    let mut cc = compiler();
     cc.args(["-shared", "-fPIC", "-o"]).arg(&library).args(fast_linker());
     cc.arg(format!("-Wl,-soname,{soname}")).args(["-Xlinker", "--version-script", "-Xlinker"]).arg(versions);
     // Both runtimes can be in one process, and each must call its own functions.
@@ -41,6 +41,19 @@ pub fn shared_library(archive: &Path, soname: &str, major: Option<u32>) -> PathB
     cc.arg("-Wl,--gc-sections,--strip-debug,--as-needed,-z,defs,-z,noexecstack,-z,relro,-z,now");
     run(cc.arg(write("ld", script)).arg(archive).args(["-lgcc_s", "-lpthread", "-lrt", "-lm", "-ldl"]));
     library
+}
+
+/// nvcc always links this archive, and the one from PyPI does not look in the folder where its own is.
+pub fn empty_device_runtime() -> PathBuf {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    // nvlink warns about an archive that has no members.
+    run(compiler().current_dir(&out).args(["-c", "-x", "c", "/dev/null", "-o", "empty.o"]));
+    run(Command::new("ar").current_dir(&out).args(["rcsD", "libcudadevrt.a", "empty.o"]));
+    out.join("libcudadevrt.a")
+}
+
+fn compiler() -> Command {
+    Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
 }
 
 /// Each exported name, and the symbol behind it. `NAME__v12` stands for `NAME` in version 12 alone.

@@ -34,6 +34,7 @@ fn main() {
         link::shared_library(&driver, "libcuda.so.1", None),
         link::shared_library(&runtime, "libcudart.so.12", Some(12)),
         link::shared_library(&runtime, "libcudart.so.13", Some(13)),
+        link::empty_device_runtime(),
     ];
 
     let mut hash = DefaultHasher::new();

@@ -16,8 +16,6 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 const FOLDER: &str = "anywarp-libraries";
 const DRIVER: &str = "libcuda.so.1";
 const LINKS: [(&str, &str); 2] = [("libcuda.so", DRIVER), ("libcudart.so", "libcudart.so.13")];
-/// nvcc always links this, and the one from PyPI does not look in the folder where its own is.
-const EMPTY_DEVICE_RUNTIME: (&str, &[u8]) = ("libcudadevrt.a", b"!<arch>\n");
 
 /// A folder that holds exactly the libraries of this executable.
 pub struct Libraries {
@@ -46,7 +44,10 @@ impl Libraries {
 
     /// The shared libraries.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        LIBRARIES.iter().filter(|(name, _)| self.includes(name)).map(|(name, _)| self.folder.join(name))
+        LIBRARIES
+            .iter()
+            .filter(|(name, _)| name.contains(".so") && self.includes(name))
+            .map(|(name, _)| self.folder.join(name))
     }
 
     /// Whether `path` is a folder that some `anywarp` unpacked, or a file in one.
@@ -71,7 +72,7 @@ impl Libraries {
         }
 
         let libraries = Self { folder, device };
-        for (name, bytes) in LIBRARIES.iter().chain([&EMPTY_DEVICE_RUNTIME]) {
+        for (name, bytes) in LIBRARIES {
             if libraries.includes(name) {
                 libraries.put_file(name, bytes)?;
             }

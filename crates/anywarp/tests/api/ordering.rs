@@ -162,3 +162,19 @@ fn work_on_a_lent_buffer_is_kept_in_order() {
     assert_eq!(to.to_vec().unwrap(), [mixed(0, mixed(0, 0, 1, SLOW), 2, SLOW)]);
     drop(foreign.unwrap());
 }
+
+#[test]
+fn one_stream_and_one_graph_serve_many_threads() {
+    let (bump, device) = (kernel::<(&mut Buffer<i32>,)>("early_bump"), device());
+    let (shared, mut value) = (device.stream().unwrap(), device.zeros(1).unwrap());
+    let graph = device.record(|queue| queue.launch(&bump, shape(1, 1), (&mut value,))).unwrap();
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                let own = device.stream().unwrap();
+                (0..25).for_each(|_| shared.replay(&graph).and_then(|()| own.replay(&graph)).unwrap());
+            });
+        }
+    });
+    assert_eq!(value.to_vec().unwrap(), [200]);
+}

@@ -21,7 +21,7 @@ int main() {
 #[test]
 fn a_program_builds_inside_and_runs_as_a_child_with_the_chosen_devices() {
     let shell = Shell::new().file("app.cu", APP);
-    shell.ok("anywarp run -- $NVCC -cudart shared app.cu -o app");
+    assert_eq!(shell.ok("anywarp run -- $NVCC -cudart shared app.cu -o app 2>&1"), "");
     assert_eq!(shell.ok("anywarp run -- sh -c './app; true'"), "2016 on 1 of sm_90\n");
     assert_eq!(
         shell.ok("anywarp run --devices 3 --arch sm_75 --engine interp ./app"),
@@ -46,7 +46,7 @@ fn a_program_with_the_static_runtime_is_told_to_rebuild() {
     let shell = Shell::new().file("app.cu", APP);
     shell.ok("$NVCC app.cu -o app -L$CUDA/lib && strip app");
     shell.fails("anywarp run -- ./app", 125, &["`./app`", "static runtime", "-cudart shared"]);
-    shell.fails("anywarp run -- sh -c './app; exit $?'", 1, &["static runtime", "-cudart shared"]);
+    shell.fails("anywarp run -- sh -c './app; exit $?'", 1, &["static CUDA runtime", "-cudart shared"]);
 }
 
 #[test]
