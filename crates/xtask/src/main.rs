@@ -59,7 +59,7 @@ fn test(arguments: &[&str]) -> io::Result<()> {
     tools(&[])?;
     // Cargo builds every executable of the workspace before it runs the first test.
     let mut command = cargo();
-    command.args(["test", "--workspace", "--no-fail-fast"]).args(arguments);
+    command.args(["test", "--no-fail-fast"]).args(arguments);
     if arguments.is_empty() && env::var_os(EXECUTABLE_VARIABLE).is_none() {
         command.env(EXECUTABLE_VARIABLE, debug_executable());
     }
