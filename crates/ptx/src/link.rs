@@ -156,8 +156,10 @@ pub(crate) fn link(units: Vec<Unit>) -> Result<Module> {
     let kernels: Vec<_> =
         (0..module.functions().len()).filter(|&index| is_kernel(&module.functions()[index])).collect();
     check_defined(&module, &kernels)?;
+    let any_shared = module.variables().iter().any(|variable| variable.space == Space::Shared);
     for index in kernels {
-        finish_kernel(&mut module, index)?;
+        let shared = if any_shared { module.shared_layout(index).size } else { 0 };
+        finish_kernel(&mut module, index, shared)?;
     }
     Ok(module)
 }
@@ -184,9 +186,7 @@ fn check_defined(module: &Module, kernels: &[usize]) -> Result<()> {
     Ok(())
 }
 
-fn finish_kernel(module: &mut Module, index: usize) -> Result<()> {
-    let any_shared = module.variables().iter().any(|variable| variable.space == Space::Shared);
-    let size = if any_shared { module.shared_layout(index).size } else { 0 };
+fn finish_kernel(module: &mut Module, index: usize, size: u64) -> Result<()> {
     let limit =
         if module.target().suffix.is_some() { MAX_STATIC_SHARED_WITH_SUFFIX } else { MAX_STATIC_SHARED };
     let Function { name, line, kernel, .. } = &mut module.linked.functions[index];

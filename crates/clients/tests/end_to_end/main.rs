@@ -4,5 +4,6 @@ mod api_page;
 mod bad_input;
 mod driver;
 mod headers;
+mod language;
 mod launching;
 mod programs;

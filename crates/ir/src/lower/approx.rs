@@ -7,14 +7,12 @@ use std::f64::consts::{LOG2_E, SQRT_2, TAU};
 use anywarp_ptx::syntax::Type::{F32, F64};
 
 use super::float::FLOATS;
-use super::format::{Edges, flush};
+use super::format::{Edges, SMALLEST_NORMAL, flush};
 use super::integer::each_half;
 use super::step::Step;
 use super::value::Value;
 use super::{Lowered, unknown_form};
 use crate::{Convert, Rounding, Ty, UnOp};
-
-const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
 
 /// 2^x for x in [-1/2, 1/2], with a relative error of 2e-9 before rounding.
 const EXP2: [f64; 7] =

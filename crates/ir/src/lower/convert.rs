@@ -3,7 +3,7 @@
 use anywarp_ptx::syntax::Class;
 use anywarp_ptx::syntax::Type::{self, B32, Bf16, Bf16x2, E4m3x2, E5m2x2, F16, F16x2, F32, F64, S32, Tf32};
 
-use super::format::{Edges, flush, infinity, scalar, widen};
+use super::format::{Edges, flush, flush_by_double, infinity, narrow, scalar, widen};
 use super::rounding::{Nearest, double, take_rounding};
 use super::step::{Step, width};
 use super::value::Value;
@@ -109,7 +109,7 @@ fn between_floats<'a>(
     from: Type,
 ) -> Lowered<Value<'a>> {
     let to = scalar(packed);
-    // `.ftz` applies to the f32 side alone.
+    // `.ftz` applies to the f32 side alone, and a GPU ignores it on the way to f16.
     let flushes = (from == F32 || to == F32) && step.take("ftz");
     let edges = Edges { ty: to, flush: flushes && to == F32, saturate: false, relu: false }.clamped(step);
     let finite = !matches!(to, F32 | F64) && step.take("satfinite");
@@ -118,24 +118,28 @@ fn between_floats<'a>(
     let rounding = take_rounding(step).unwrap_or(Rounding::Nearest);
     let is_supported = match to.bits() {
         8 => finite && rounding == Rounding::Nearest,
+        _ if ties_away => !edges.relu && !edges.saturate,
         _ => to != Tf32 || matches!(rounding, Rounding::Nearest | Rounding::Zero),
     };
     if !is_supported {
         return unknown_form();
     }
     let convert = |&bits: &Value<'a>| {
-        let mut value = widen(if flushes && from == F32 { flush(bits, F32) } else { bits }, from);
+        let mut value =
+            widen(if flushes && from == F32 && to != F16 { flush(bits, F32) } else { bits }, from);
         if let Some(whole) = whole {
             value = value.round(whole);
         }
         if to == F64 && from != F64 {
             value = double(value);
         }
-        // With the last bit set nothing is a tie, and what was one is nearer to the larger neighbour.
-        let result = edges.output(
-            if ties_away { value.unless(value.fabs().flt(f64::INFINITY), value | 1) } else { value },
-            rounding,
-        );
+        let result = match ties_away {
+            true => value.unless(value.fabs().flt(f64::INFINITY), value + 0x1000) & !0x1fff,
+            false => edges.output(value, rounding),
+        };
+        if flushes && from == F64 {
+            return flush_by_double(result, narrow(value.fadd(value), F32, rounding));
+        }
         if !finite || to.bits() == 8 {
             return result;
         }

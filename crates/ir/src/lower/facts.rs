@@ -15,6 +15,8 @@ enum Fact {
     Constant(u64),
     /// Its only write is an f32 between 0 and 1.
     Saturated,
+    /// Every write is an f32 that is not subnormal.
+    Flushed,
     Unknown,
 }
 
@@ -79,11 +81,19 @@ impl Facts {
                     Fact::Constant(value.to_bits(ty))
                 }
                 ("cvt", [Type::F32, Type::F32], _) if instruction.form.has("sat") => Fact::Saturated,
+                ("add" | "sub" | "mul" | "fma" | "div" | "ex2" | "rcp", [Type::F32], _)
+                    if instruction.form.has("ftz") =>
+                {
+                    Fact::Flushed
+                }
                 _ => Fact::Unknown,
             };
             each_register(destination_and_sources(instruction).0, |reg| {
-                let only = matches!(registers[reg], Fact::Unwritten) && instruction.guard.is_none();
-                registers[reg] = if only { fact } else { Fact::Unknown };
+                registers[reg] = match (registers[reg], fact) {
+                    (Fact::Unwritten | Fact::Flushed, Fact::Flushed) => fact,
+                    (Fact::Unwritten, _) if instruction.guard.is_none() => fact,
+                    _ => Fact::Unknown,
+                };
             });
             let by_name = instruction.as_call().is_some() || direct_access(function, instruction).is_some();
             for operand in &instruction.operands {
@@ -102,6 +112,11 @@ impl Facts {
     /// The value of a register that is only ever given one. Reading it before then is undefined in PTX.
     pub fn constant(&self, reg: Reg) -> Option<u64> {
         if let Fact::Constant(bits) = self.registers[reg.0 as usize] { Some(bits) } else { None }
+    }
+
+    /// Whether an operand is known to be an f32 that is not subnormal.
+    pub fn is_flushed(&self, operand: &Operand) -> bool {
+        matches!(operand, Operand::Reg(reg) if matches!(self.registers[reg.0 as usize], Fact::Flushed))
     }
 
     /// Whether an operand is known to be an f32 between 0 and 1.

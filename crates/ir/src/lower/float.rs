@@ -2,7 +2,9 @@
 
 use anywarp_ptx::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
 
-use super::format::{Edges, scalar};
+use half::f16;
+
+use super::format::{Edges, flush_by_double, scalar};
 use super::integer::each_half;
 use super::rounding::{Nearest, double, take_rounding};
 use super::step::Step;
@@ -64,10 +66,14 @@ pub(super) fn arithmetic(step: &Step<'_>) -> Lowered {
         return unknown_form();
     }
     let last = step.operands().len() - 1;
-    let sources = [step.source(1, ty)?, step.source(last.min(2), ty)?, step.source(last, ty)?];
+    let places = [1, last.min(2), last];
+    let sources = [step.source(places[0], ty)?, step.source(places[1], ty)?, step.source(places[2], ty)?];
     step.result(each_half(ty, sources, |sources| {
-        let [a, b, c] = sources.map(|bits| edges.input(bits));
-        let result = match edges.ty {
+        let [a, b, c] = std::array::from_fn(|index| {
+            let is_flushed = step.frame.facts.is_flushed(&step.operands()[places[index]]);
+            Edges { flush: edges.flush && !is_flushed, ..edges }.input(sources[index])
+        });
+        let mut result = match edges.ty {
             // Only a fused operation can tell rounding to f32 first from rounding once.
             F16 if fused => Nearest::sum(a.fmul(b), c, a.fma(b, c), a.fma(b, c)).odd(),
             Bf16 if fused => Nearest::fma(a, b, c).odd(),
@@ -76,7 +82,15 @@ pub(super) fn arithmetic(step: &Step<'_>) -> Lowered {
             }
             _ => operate(opcode, [a, b, c], rounding),
         };
-        edges.output(result, Rounding::Nearest)
+        // A sum near the smallest normal is exact, but these can round up to it.
+        let can_round_up = edges.flush && (fused || matches!(opcode, "mul" | "div"));
+        if can_round_up && edges.ty == F32 {
+            result = flush_by_double(result, operate(opcode, [a.fadd(a), b, c.fadd(c)], rounding));
+        } else if can_round_up {
+            let limit = f64::from(f16::MIN_POSITIVE) * (1.0 - f64::from(f16::EPSILON) / 4.0);
+            result = result.unless(result.fabs().flt(limit), result & result.sign_bit());
+        }
+        Edges { flush: edges.flush && !can_round_up, ..edges }.output(result, Rounding::Nearest)
     }))
 }
 

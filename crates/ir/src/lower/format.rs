@@ -7,6 +7,8 @@ use super::step::Step;
 use super::value::Value;
 use crate::{Convert, FloatCmp, Rounding, Ty};
 
+pub(super) const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
+
 /// The type of a pair's halves, or the type itself.
 pub(super) fn scalar(ty: Type) -> Type {
     ty.half().unwrap_or(ty)
@@ -25,6 +27,12 @@ pub(super) fn infinity(ty: Type) -> u64 {
 /// Replaces a subnormal by a zero of its sign.
 pub(super) fn flush(bits: Value<'_>, ty: Type) -> Value<'_> {
     bits.unless((bits & infinity(ty)).equals(0), bits & bits.sign_bit())
+}
+
+/// Flushes an f32 result that would be subnormal after rounding with no limit on the exponent, as a GPU does.
+/// `doubled` is the rounding of twice the exact result, which has the bit that `result` may have lost.
+pub(super) fn flush_by_double<'a>(result: Value<'a>, doubled: Value<'a>) -> Value<'a> {
+    result.unless(doubled.fabs().flt(2.0 * SMALLEST_NORMAL), result & result.sign_bit())
 }
 
 /// The value of these bits, as an f32 unless they are an f64.

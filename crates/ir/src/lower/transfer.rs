@@ -229,7 +229,8 @@ fn copy_bulk<'a>(step: &Step<'a>, to: Place<'a>, from: Place<'a>) -> Lowered {
             let (to, from) = (after(to, offset), after(from, offset));
             let Some((op, ty)) = reduction else { return move_words(to, from, 4) };
             let access = Access { space: to.0, order: Order::Relaxed, scope: Scope::Device };
-            update(op, access, to.1, &[code.load(from.0, from.1, ty)]);
+            // Unlike `red`, this keeps subnormals.
+            code.effect(Op::Atomic(op, access), &[to.1, code.load(from.0, from.1, ty)]);
         });
         if let Some(barrier) = barrier {
             complete_bytes(barrier, size);

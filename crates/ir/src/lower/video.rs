@@ -67,23 +67,38 @@ fn primary<'a>(name: &str, comparison: Option<&str>, a: Value<'a>, b: Value<'a>)
     })
 }
 
+/// Where the manual and the code that ptxas makes for these instructions disagree, this follows the code.
 pub(super) fn scalar(step: &Step<'_>) -> Lowered {
-    let [signed, a_signed, b_signed] = signs(step)?;
+    let (name, [signed, a_signed, b_signed]) = (step.opcode(), signs(step)?);
     let (a, b) = (extract(step, step.operand(1)?, a_signed)?, extract(step, step.operand(2)?, b_signed)?);
     let (destination, start, length) = part(step.operand(0)?)?;
-    let mut result = match step.opcode() {
-        "vshl" => (a << limited(step.require(&["clamp", "wrap"])?, b)).field(0, 34, true),
+    let is_shift = matches!(name, "vshl" | "vshr");
+    let mut result = match name {
+        "vshl" => a << limited(step.require(&["clamp", "wrap"])?, b),
         "vshr" => a.shift_right(limited(step.require(&["clamp", "wrap"])?, b), true),
-        name => primary(name, step.one_of(&ORDERINGS), a, b)?,
+        _ => primary(name, step.one_of(&ORDERINGS), a, b)?,
     };
-    if step.take("sat") {
-        result = result.clamp_to(length, signed);
+    let saturates = step.take("sat");
+    if saturates {
+        result = match (length, signed) {
+            _ if is_shift => result.field(0, 34, true).clamp_to(32, signed),
+            (32, true) => result.clamp_to(32, true),
+            (32, false) => result.max(0, true),
+            _ => result.min(u64::MAX >> (64 - length + u64::from(signed)), false),
+        };
     }
-    let c = || extract(step, step.operand(3)?, signed);
+    let c_signed = if name == "vset" { a_signed } else { signed };
+    let c = || extract(step, step.operand(3)?, c_signed);
+    let compared = match name {
+        "vadd" | "vsub" => result.field(0, 32, true),
+        _ if is_shift && saturates => result.field(0, 32, true),
+        _ => result,
+    };
     result = match step.one_of(&["add", "min", "max"]) {
         Some("add") => result + c()?,
-        Some("min") => result.min(c()?, true),
-        Some(_) => result.max(c()?, true),
+        Some("min") => compared.min(c()?, c_signed),
+        Some(_) => compared.max(c()?, c_signed),
+        None if (start, length) == (16, 16) => c()?.with_field(16, 16, result >> 16),
         None if length < 32 => c()?.with_field(start, length, result),
         None => result,
     };
@@ -99,8 +114,9 @@ pub(super) fn multiply_add(step: &Step<'_>) -> Lowered {
     };
     let ((a, minus_a), (b, minus_b), (c, minus_c)) = (unsigned(1)?, unsigned(2)?, unsigned(3)?);
     let signed = a_signed || b_signed || minus_a != minus_b || minus_c;
-    let product = extract(step, a, a_signed)? * extract(step, b, b_signed)?;
-    let c = extract(step, c, signed)?;
+    // A GPU takes all three for signed 32-bit numbers once their parts are selected.
+    let word = |operand, signed| extract(step, operand, signed).map(|value| value.field(0, 32, true));
+    let (product, c) = (word(a, a_signed)? * word(b, b_signed)?, word(c, true)?);
     let sum = match (minus_a != minus_b, minus_c) {
         (false, false) => product + c + u64::from(step.take("po")),
         (true, false) => c - product,
@@ -108,11 +124,7 @@ pub(super) fn multiply_add(step: &Step<'_>) -> Lowered {
         (true, true) => return unknown_form(),
     };
     let scaled = sum.shift_right(step.choose(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0), signed);
-    step.result(match (step.take("sat"), signed) {
-        (false, _) => scaled,
-        (true, true) => scaled.clamp_to(32, true),
-        (true, false) => scaled.min(u64::from(u32::MAX), false),
-    })
+    step.result(if step.take("sat") { scaled.clamp_to(32, signed) } else { scaled })
 }
 
 pub(super) fn simd(step: &Step<'_>) -> Lowered {

@@ -1,7 +1,10 @@
-//! The dot products inside a matrix product, with the roundings of an H100's tensor cores.
+//! The dot products inside a matrix product, with the roundings of a Hopper GPU's tensor cores.
+//!
+//! The manual leaves the order and the roundings open. These reproduce the recorded results bit for bit.
 
 use anywarp_ptx::syntax::Type;
 use half::f16;
+use smallvec::SmallVec;
 
 use crate::Rounding;
 
@@ -25,6 +28,7 @@ fn fused(a: f64, b: f64, c: f64, rounding: Rounding) -> f64 {
     match rounding {
         Rounding::Down => -fused(-a, b, -c, Rounding::Up),
         Rounding::Zero if nearest > 0.0 => fused(a, b, c, Rounding::Down),
+        Rounding::Zero if nearest == 0.0 => nearest,
         Rounding::Up | Rounding::Zero if too_low() => nearest.next_up(),
         _ => nearest,
     }
@@ -92,16 +96,33 @@ fn narrow(sum: f64, ty: Type) -> u64 {
         .into()
 }
 
-/// `types` are those of D, A, B and C. `stacked` marks the f16 `m8n8k4`.
-pub(super) fn of_floats(a: &[Term], b: &[Term], c: Term, types: [Type; 4], stacked: bool) -> u64 {
-    let _ = stacked;
-    let pass = if types[1] == Type::Tf32 { 8 } else { 16 };
-    let mut passes = a.chunks(pass).zip(b.chunks(pass));
-    let mut bits = 0;
-    let mut sum = c;
-    for (a, b) in &mut passes {
-        bits = narrow(aligned_sum(a, b, sum), types[0]);
-        sum = Term::new(bits, types[0]);
-    }
-    bits
+/// Rounds an f32 to the nearest value of `ty`.
+fn nearest(value: f32, ty: Type) -> u64 {
+    if ty == Type::F32 { value.to_bits().into() } else { f16::from_f32(value).to_bits().into() }
+}
+
+/// Passes through a tensor core in turn, each adding to the result of the one before.
+fn passes<'a>(parts: impl Iterator<Item = (&'a [Term], &'a [Term])>, c: Term, ty: Type) -> Term {
+    parts.fold(c, |sum, (a, b)| Term::new(narrow(aligned_sum(a, b, sum), ty), ty))
+}
+
+/// `pass` is how many products the tensor core adds at once. The result has type `ty`.
+pub(super) fn of_floats(a: &[Term], b: &[Term], c: Term, pass: usize, ty: Type) -> u64 {
+    nearest(passes(a.chunks(pass).zip(b.chunks(pass)), c, ty).value as f32, ty)
+}
+
+/// The 8-bit formats take a pass for the low half of each register and one for the high, and `c` is added last.
+pub(super) fn of_bytes(a: &[Term], b: &[Term], c: Term, ty: Type) -> u64 {
+    let half = |terms: &[Term], first: usize| -> SmallVec<[Term; 16]> {
+        terms.chunks(2).skip(first).step_by(2).flatten().copied().collect()
+    };
+    let halves = [0, 1].map(|first| (half(a, first), half(b, first)));
+    let sum = passes(halves.iter().map(|(a, b)| (&a[..], &b[..])), Term::new(0, ty), ty);
+    nearest(sum.value as f32 + c.value as f32, ty)
+}
+
+/// The f16 `m8n8k4` does not use the tensor cores.
+pub(super) fn in_single_precision(a: &[Term], b: &[Term], c: Term, ty: Type) -> u64 {
+    let ([p, q, r, s], c) = (std::array::from_fn(|k| (a[k].value * b[k].value) as f32), c.value as f32);
+    nearest(if ty == Type::F32 { p + q + r + s + c } else { (p + q + c) + (r + s) }, ty)
 }

@@ -226,8 +226,11 @@ impl Product {
                 |bits, _| f64::from_bits(bits),
                 |a, b, c| dot::of_doubles(a, b, c, self.rounding),
             ),
-            _ => self.run_with(args, outs, Term::new, |a, b, c| {
-                dot::of_floats(a, b, c, self.types, self.is_stacked())
+            ty => self.run_with(args, outs, Term::new, |a, b, c| match (self.types[1], self.shape) {
+                _ if self.is_stacked() => dot::in_single_precision(a, b, c, ty),
+                (E4m3 | E5m2, _) => dot::of_bytes(a, b, c, ty),
+                (Tf32, [16, 16, 8]) => dot::of_floats(a, b, c, 4, ty),
+                _ => dot::of_floats(a, b, c, 16, ty),
             }),
         }
     }

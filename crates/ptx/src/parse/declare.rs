@@ -228,7 +228,7 @@ impl<'a> Parser<'a> {
         };
         let mut shape = declared.dimensions.clone();
         shape.extend((declared.lanes > 1).then_some(u64::from(declared.lanes)));
-        let size = self.initial_values(index, declared.ty, &shape, 0)?;
+        let size = self.initial_values(index, declared.ty, &shape, &mut 0)?;
         let variable = &mut self.unit.variables[index];
         variable.size = variable.size.max(size);
         Ok(())
@@ -244,10 +244,14 @@ impl<'a> Parser<'a> {
         self.list("}", field).map(drop)
     }
 
-    /// Parses the value of an array of this shape at `offset`, and returns how many bytes were given.
-    fn initial_values(&mut self, variable: usize, ty: Type, shape: &[u64], offset: u64) -> Result<u64> {
+    /// Parses the value of an array of this shape, and returns the size of the elements that it begins.
+    ///
+    /// Each value goes at `offset`, just after the one before. The manual pads a short inner list, but ptxas does not.
+    fn initial_values(&mut self, variable: usize, ty: Type, shape: &[u64], offset: &mut u64) -> Result<u64> {
         let Some((&count, inner)) = shape.split_first() else {
-            return self.initial_value(variable, ty, offset).map(|()| ty.bytes().into());
+            self.initial_value(variable, ty, *offset)?;
+            *offset += u64::from(ty.bytes());
+            return Ok(ty.bytes().into());
         };
         let stride = inner.iter().product::<u64>() * u64::from(ty.bytes());
         if stride == 0 {
@@ -261,7 +265,7 @@ impl<'a> Parser<'a> {
                 return parser.fail(parser.here(), format!("this initialiser has more than {room} elements"));
             }
             given += 1;
-            parser.initial_values(variable, ty, inner, offset + (given - 1) * stride).map(drop)
+            parser.initial_values(variable, ty, inner, offset).map(drop)
         })?;
         Ok(given * stride)
     }

@@ -1,0 +1,179 @@
+//! What lowering refuses, and what it stops at run time.
+
+use anywarp_engine_tests::{Engine, TestDevice, run};
+use anywarp_ir::{Globals, Kernel, LowerError, Stop, lower, lower_with_stack};
+use anywarp_launch::Dim3;
+use anywarp_ptx::Module;
+
+/// A module whose kernel `k` has `body` on line 4 and then stores `r`, beside a kernel `other` that does nothing.
+fn module(declarations: &str, body: &str) -> Module {
+    let text = format!(
+        ".version 9.0\n.target sm_90a\n{}
+        .entry k(.param .u64 out) {{ .reg .b32 r, s; .reg .b64 w; .reg .f32 f; .reg .pred p; {body}
+        ld.param.u64 w, [out]; st.global.b32 [w], r; }}
+        .entry other() {{ ret; }}",
+        declarations.replace('\n', " ")
+    );
+    Module::parse(text).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn kernel(module: &Module) -> Result<Kernel, LowerError> {
+    lower(module, &Globals::new(module), "k")
+}
+
+#[track_caller]
+fn refused(declarations: &str, body: &str, parts: &[&str]) {
+    let module = module(declarations, body);
+    let message = kernel(&module).expect_err("a refusal").to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+    lower(&module, &Globals::new(&module), "other").unwrap();
+}
+
+/// What one thread stores, or why it stops.
+fn outcome_on(engine: Engine, kernel: &Kernel) -> Result<u32, Stop> {
+    let device = TestDevice::new(4096);
+    let out = device.upload(&[0; 4]);
+    let program = engine.prepare(kernel, Dim3::ONE);
+    run(&*program, device.job(Dim3::ONE, &out.to_le_bytes()), 1).map_err(|fault| fault.reason)?;
+    Ok(u32::from_le_bytes(device.download(out, 4).try_into().unwrap()))
+}
+
+/// The same, where both engines must agree.
+fn outcome(kernel: &Kernel) -> Result<u32, Stop> {
+    let compiled = outcome_on(Engine::Jit, kernel);
+    assert_eq!(outcome_on(Engine::Interp, kernel), compiled);
+    compiled
+}
+
+#[test]
+fn an_instruction_left_for_later_stops_only_its_kernel_and_is_named() {
+    for (instruction, form, why) in [
+        ("tex.2d.v4.f32.f32 {f, f, f, f}, [w, {f, f}]", "tex.2d.v4.f32.f32", "textures"),
+        ("wgmma.fence.sync.aligned", "wgmma.fence.sync.aligned", "sm_80"),
+        ("multimem.ld_reduce.add.u32 r, [w]", "multimem.ld_reduce.add.u32", "not supported"),
+        (
+            "cp.async.bulk.prefetch.tensor.1d.L2.global [w, {r}]",
+            "cp.async.bulk.prefetch.tensor",
+            "tensor maps",
+        ),
+        (
+            "mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {r, r}, {r, r}, {r, r}, {r, r}, r, 0",
+            "mma.sp",
+            "sparse",
+        ),
+        ("mov.u32 r, %pm0;", "mov.u32", "%pm0"),
+    ] {
+        refused("", &format!("{instruction};"), &["line 4", form, why]);
+    }
+}
+
+#[test]
+fn a_modifier_is_never_ignored() {
+    refused("", "add.frob.u32 r, r, r;", &["line 4", "`.frob`"]);
+    refused("", "add.sat.u32 r, r, r;", &["`.sat`"]);
+    refused("", "add.rn.rz.f32 f, f, f;", &["`.rz`"]);
+    refused("", "@p ld.global.shared.b32 r, [w];", &["`.shared`"]);
+}
+
+#[test]
+fn a_refusal_gives_the_source_line_when_there_is_one() {
+    refused(".file 1 \"blur.cu\"", ".loc 1 17 3 txq.width.b32 r, [w];", &["blur.cu:17"]);
+}
+
+#[test]
+fn a_refusal_reaches_through_calls() {
+    refused(
+        ".func inner() { wgmma.fence.sync.aligned; } .func outer() { call inner; }",
+        "call outer;",
+        &["line 3", "wgmma"],
+    );
+}
+
+#[test]
+fn dynamic_parallelism_is_refused_by_name() {
+    let declaration =
+        ".extern .func (.param .b32 code) cudaLaunchDeviceV2(.param .b64 buffer, .param .b64 stream);";
+    refused(
+        declaration,
+        "call (r), cudaLaunchDeviceV2, (w, w);",
+        &["cudaLaunchDeviceV2", "dynamic parallelism"],
+    );
+}
+
+#[test]
+fn an_initialiser_that_we_cannot_make_stops_the_kernels_that_reach_it() {
+    let declarations =
+        ".global .texref image; .global .u64 handle = image; .global .u64 outer = generic(handle);";
+    refused(declarations, "ld.global.u64 w, [outer];", &["line 4", "`handle` on line 3"]);
+}
+
+#[test]
+fn a_directive_that_we_do_not_model_stops_its_kernel() {
+    let text = ".version 9.0\n.target sm_90\n.entry k() .reqntid 32 .reqnctapercluster 2 .blocksareclusters { ret; }";
+    let message = kernel(&Module::parse(text).unwrap()).unwrap_err().to_string();
+    assert!(message.contains("line 3") && message.contains(".blocksareclusters"), "{message}");
+}
+
+#[test]
+fn too_much_local_memory_is_refused_with_the_limit() {
+    refused("", ".local .b8 big[600000]; st.local.b8 [big], r;", &["600000", "524288"]);
+}
+
+const COUNT_DOWN: &str = ".func (.reg .b32 r) depth(.reg .b32 n) {
+    .reg .pred p; .reg .b32 m; mov.b32 r, 0; setp.eq.u32 p, n, 0; @p ret;
+    sub.u32 m, n, 1; call (r), depth, (m); add.u32 r, r, n; }";
+
+#[test]
+fn recursion_past_the_stack_is_a_fault_and_a_larger_limit_allows_it() {
+    assert_eq!(outcome(&kernel(&module(COUNT_DOWN, "call (r), depth, (100);")).unwrap()), Ok(5050));
+    let deep = module(COUNT_DOWN, "call (r), depth, (5000);");
+    assert_eq!(outcome(&kernel(&deep).unwrap()), Err(Stop::StackOverflow));
+    assert_eq!(outcome(&lower_with_stack(&deep, &Globals::new(&deep), "k", 8192).unwrap()), Ok(12_502_500));
+}
+
+#[test]
+fn a_huge_alloca_is_a_fault() {
+    let module = module("", "mov.u64 w, 0x100000000; alloca.u64 w, w;");
+    assert_eq!(outcome(&kernel(&module).unwrap()), Err(Stop::StackOverflow));
+}
+
+#[test]
+fn a_pointer_must_lead_to_a_function_with_the_calls_signature() {
+    let functions = ".func (.param .b32 r) seven() { st.param.b32 [r], 7; } .func nothing() { ret; }";
+    for (pointer, expected) in
+        [("seven", Ok(7)), ("nothing", Err(Stop::BadTarget)), ("0", Err(Stop::BadTarget))]
+    {
+        let body = format!("mov.u64 w, {pointer}; any: .callprototype (.param .b32 _) _; call (r), w, any;");
+        assert_eq!(outcome(&kernel(&module(functions, &body)).unwrap()), expected);
+    }
+}
+
+#[test]
+fn an_index_past_a_branch_table_is_a_fault() {
+    let module = module("", "table: .branchtargets end; mov.u32 r, 1; brx.idx r, table; end:");
+    assert_eq!(outcome(&kernel(&module).unwrap()), Err(Stop::BadTarget));
+}
+
+#[test]
+fn calls_that_would_inline_to_a_huge_kernel_share_their_bodies() {
+    let level = |n: u32| {
+        format!(
+            ".func (.reg .b32 r) f{n}(.reg .b32 x) {{ call (r), f{0}, (x); call (r), f{0}, (r); }}",
+            n - 1
+        )
+    };
+    let functions = format!(
+        ".func (.reg .b32 r) f0(.reg .b32 x) {{ add.u32 r, x, 1; }} {}",
+        (1..=20).map(level).collect::<String>()
+    );
+    let kernel = kernel(&module(&functions, "call (r), f20, (5);")).unwrap();
+    assert!(kernel.insts().count() < 300_000);
+    assert_eq!(outcome_on(Engine::Interp, &kernel), Ok(5 + (1 << 20)));
+}
+
+#[test]
+fn a_long_chain_of_calls_does_not_exhaust_the_hosts_stack() {
+    let functions: String = (1..=20_000).map(|n| format!(".func f{n}() {{ call f{}; }}", n - 1)).collect();
+    let kernel = kernel(&module(&format!(".func f0() {{ trap; }} {functions}"), "call f20000;")).unwrap();
+    assert_eq!(outcome_on(Engine::Interp, &kernel), Err(Stop::Trap));
+}
