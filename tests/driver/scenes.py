@@ -99,6 +99,20 @@ def old_launch():
     say("stored", hex(int(w.stored())))
 
 
+def nulls():
+    """Calls each function named after the scene with nothing but zeros, and names those that accept that."""
+    context = World().context
+    for name in sys.argv[2:]:
+        call("cuCtxSetCurrent", context)
+        code = getattr(lib, name)(*[u64(0)] * 16)
+        if code == 0:
+            print(name)
+            # A null stream can be the thread's own, and a capture of it would change the later answers.
+            lib.cuStreamEndCapture_ptsz(None, None)
+        elif cu.error_name(code) == "CUDA_ERROR_UNKNOWN":
+            say(name, code)
+
+
 def interface():
     class Interface(C.Structure):
         _fields_ = [("size", size_t), ("last_error", C.CFUNCTYPE(size_t, ptr, size_t)),

@@ -1,6 +1,6 @@
 //! The driver API through the Python programs in `tests/driver`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -143,4 +143,24 @@ fn the_interface_explains_refusals_and_kernels_that_cannot_run() {
     let expected = "cut short\tTrue cannot launch `put`\ncan run put\tCUDA_SUCCESS\n\
                     can run parent\tCUDA_ERROR_NOT_SUPPORTED\nreason names it\tTrue\n";
     scene(&["--quiet"], "interface").finish().printed(expected).said_nothing();
+}
+
+#[test]
+fn null_pointers_and_handles_succeed_only_where_they_have_a_meaning() {
+    // These would take away the context that the others are tried in.
+    let tried = SYMBOLS.iter().filter(|name| !name.contains("PrimaryCtxRe") || name.ends_with("Retain"));
+    let outcome = tried.fold(scene(&["--quiet"], "nulls"), Run::arg).finish();
+    let empty = |name: &str| {
+        let described = ["2D", "3D", "Peer"].iter().any(|part| name.contains(part));
+        name.starts_with("cuMemset") || name.starts_with("cuMemcpy") && !described
+    };
+    let base = |name: &str| name.split('_').next().unwrap().to_owned();
+    let accepted: BTreeSet<_> =
+        outcome.succeeded().stdout.lines().filter(|name| !empty(name)).map(base).collect();
+    let expected = "cuCtxGetStreamPriorityRange cuCtxPopCurrent cuCtxResetPersistingL2Cache cuCtxSetCacheConfig \
+                    cuCtxSetCurrent cuCtxSetFlags cuCtxSetLimit cuCtxSetSharedMemConfig cuCtxSynchronize \
+                    cuDeviceGraphMemTrim cuDevicePrimaryCtxSetFlags cuInit cuMemFree cuMemFreeAsync cuMemFreeHost \
+                    cuMemGetInfo cuPointerGetAttributes cuProfilerStart cuProfilerStop cuStreamBeginCapture \
+                    cuStreamCopyAttributes cuStreamGetCtx cuStreamQuery cuStreamSynchronize";
+    assert_eq!(Vec::from_iter(accepted).join(" "), expected);
 }

@@ -86,8 +86,18 @@ struct State {
     user_objects: Vec<Arc<UserObject>>,
     /// A graph that manages memory may have only one executable at a time.
     executable: Weak<Executable>,
-    is_child: bool,
+    owner: Owner,
     capturing: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Owner {
+    #[default]
+    Program,
+    /// A node, for which the graph was made as a copy.
+    Node,
+    /// A node, to which the program gave the graph.
+    NodeByMove,
 }
 
 struct Entry {
@@ -109,7 +119,10 @@ impl State {
     }
 
     fn manages_memory(&self) -> bool {
-        self.nodes.values().any(|entry| entry.operation.manages_memory())
+        self.nodes.values().any(|entry| match &entry.operation {
+            Operation::Child(child) => child.state.lock().manages_memory(),
+            other => other.manages_memory(),
+        })
     }
 
     fn forbid_memory(&self, action: &str) -> Result {
@@ -135,7 +148,7 @@ impl Graph {
     /// Ends the handles of the graph and its nodes. Its executables are not affected.
     pub fn destroy(&self) -> Result {
         let state = self.state.lock();
-        ensure(!state.is_child)?;
+        ensure(state.owner == Owner::Program)?;
         if state.capturing {
             refuse!(
                 CUDA_ERROR_ILLEGAL_STATE,
@@ -184,13 +197,18 @@ impl Graph {
 
     /// A copy, as the operation of a node that will own it.
     pub fn as_child(&self) -> Result<Operation> {
-        self.duplicate()?.into_child()
+        self.duplicate()?.give_to(Owner::Node)
     }
 
     /// The graph itself, as the operation of a node that will own it.
     pub fn into_child(self: Arc<Self>) -> Result<Operation> {
+        self.give_to(Owner::NodeByMove)
+    }
+
+    fn give_to(self: Arc<Self>, owner: Owner) -> Result<Operation> {
         let mut state = self.state.lock();
-        ensure(!state.capturing && !std::mem::replace(&mut state.is_child, true))?;
+        ensure(!state.capturing && state.owner == Owner::Program)?;
+        state.owner = owner;
         drop(state);
         Ok(Operation::Child(self))
     }
@@ -213,7 +231,7 @@ impl Graph {
             });
         if let Err(error) = admitted {
             drop(state);
-            discard(&operation);
+            reject(&operation);
             return Err(error);
         }
         if let Operation::Allocate(memory) = &operation {
@@ -307,5 +325,15 @@ impl Graph {
 fn discard(operation: &Operation) {
     if let Operation::Child(child) = operation {
         child.retire();
+    }
+}
+
+/// For an operation that no node took. A graph that the program offered is the program's again.
+fn reject(operation: &Operation) {
+    match operation {
+        Operation::Child(child) if child.state.lock().owner == Owner::NodeByMove => {
+            child.state.lock().owner = Owner::Program;
+        }
+        other => discard(other),
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anywarp_launch::Signature;
 use anywarp_sys::driver::*;
 
-use super::{Dependency, Graph, NODES, discard};
+use super::{Dependency, Graph, NODES, discard, reject};
 use crate::{Handle, Launch, Operation, Result, ensure};
 
 /// A node.
@@ -82,8 +82,7 @@ impl Node {
             }
             Ok(std::mem::replace(&mut entry.operation, operation.clone()))
         });
-        discard(replaced.as_ref().unwrap_or(&operation));
-        replaced.map(drop)
+        replaced.map(|old| discard(&old)).inspect_err(|_| reject(&operation))
     }
 
     /// A kernel node's launch, and a `kernelParams` array that stays valid until the node is destroyed.

@@ -126,6 +126,14 @@ fn a_child_can_be_replaced_only_by_one_of_its_shape() {
 }
 
 #[test]
+fn a_graph_that_cannot_be_moved_into_a_node_stays_the_program_s() {
+    let bench = Bench::new();
+    let graph = bench.chain(bench.cell(), &[1]);
+    assert_eq!(code(graph.add(graph.clone().into_child().unwrap(), &[])), CUDA_ERROR_INVALID_VALUE);
+    assert_eq!((graph.nodes().len(), code(graph.destroy())), (1, CUDA_SUCCESS));
+}
+
+#[test]
 fn event_nodes_order_a_graph_against_other_streams() {
     let bench = Bench::new();
     let [before, running, after] = [(); 3].map(|()| bench.stream(CU_STREAM_NON_BLOCKING));

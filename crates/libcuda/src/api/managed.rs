@@ -117,6 +117,7 @@ impl Api {
         address: u64,
         size: u64,
     ) -> Result {
+        ensure(count > 0)?;
         let mut wanted = data.read(count)?.zip(sizes.read(count)?).zip(attributes.read(count)?);
         wanted.try_for_each(|((data, bytes), attribute)| {
             self.cuMemRangeGetAttribute(data, bytes, attribute, address, size)
