@@ -170,7 +170,7 @@ pub fn warn_of_short_arguments(driver: &Table, kernel: CUkernel, launch: &Launch
         && let Ok(ArgumentSource::Buffer { size, .. }) = launch.source(&kernel.signature)
         && let Some(warning) = ShortArguments::detect(&kernel, size)
     {
-        say(warning);
+        say(format_args!("warning: {warning}"));
     }
 }
 

@@ -66,6 +66,20 @@ impl Api {
         self.definitions.iter().find(|(known, _)| known == name).map(|(_, definition)| definition)
     }
 
+    /// The size in bytes of a pointer or an integer, on a 64-bit Unix.
+    pub fn size_of(&self, ty: &Type) -> Option<i128> {
+        match ty {
+            Type::Pointer { .. } => Some(8),
+            Type::Named(name) => match (name.as_str(), self.definition(name)) {
+                (_, Some(Definition::Alias(ty))) => self.size_of(ty),
+                ("c_int" | "c_uint", _) => Some(4),
+                ("c_long" | "c_ulong", _) => Some(8),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     pub fn has_function(&self, name: &str) -> bool {
         self.functions.iter().any(|(known, _)| known == name)
     }

@@ -315,11 +315,9 @@ impl<'a> Parser<'a> {
                 self.expect(")")?;
                 Ok(value)
             }
-            // The headers take the size of enums and `long` only. The layout test would catch another use.
             "sizeof" => {
-                let long = self.tokens.iter().take_while(|token| *token != ")").any(|token| token == "long");
-                self.tokens = self.after_group("(", ")");
-                Ok(if long { 8 } else { 4 })
+                let ty = self.bracketed_type()?;
+                self.api.size_of(&ty).ok_or_else(|| format!("cannot take the size of {ty:?}").into())
             }
             name if is_name(name) => match self.api.definition(name) {
                 Some(Definition::Constant(_, value)) => Ok(*value),
@@ -346,10 +344,14 @@ impl<'a> Parser<'a> {
         }
         self.tokens = whole;
         self.expect("(")?;
+        Ok(Definition::Constant(self.bracketed_type()?, self.operand()?))
+    }
+
+    fn bracketed_type(&mut self) -> Result<Type> {
         self.expect("(")?;
         let (base, constant) = self.base_type(Place::Elsewhere)?;
-        let cast = self.declarator(base, constant)?.ty;
+        let ty = self.declarator(base, constant)?.ty;
         self.expect(")")?;
-        Ok(Definition::Constant(cast, self.operand()?))
+        Ok(ty)
     }
 }

@@ -1,6 +1,6 @@
 //! A bad kernel, launch or build gets CUDA's error code and a message, and the process lives.
 
-use anywarp_clients::{ENGINES, Nvcc, Outcome, Run, Runtime};
+use anywarp_clients::{ENGINES, Nvcc, Outcome, Run, Runtime, lib_dir};
 
 const FAULTS: Nvcc = Nvcc::new(&["faults.cu"]);
 const SMALLEST: Nvcc = Nvcc { flags: &[], ..Nvcc::new(&["plugin.cu"]) };
@@ -177,4 +177,33 @@ fn without_llvm_a_forced_jit_fails_and_the_default_interprets() {
     };
     fails_saying(run(&["--engine", "jit"]), &["LLVM"]);
     run(&[]).finish().succeeded();
+}
+
+/// Runs a case with `--device gpu`, over a copy of the CPU driver that passes for NVIDIA's.
+fn over_a_foreign_driver(case: &str) -> Option<Outcome> {
+    let (program, folder) = (FAULTS.build()?, tempfile::tempdir().unwrap());
+    let (mut driver, mark) =
+        (std::fs::read(lib_dir().join("libcuda.so.1")).unwrap(), b"anywarpGetInterface\0");
+    let in_dynamic_symbols = driver.windows(mark.len()).position(|bytes| bytes == mark).unwrap();
+    driver[in_dynamic_symbols] = b'_';
+    std::fs::write(folder.path().join("libcuda.so.1"), driver).unwrap();
+    Some(Run::new(&["--device", "gpu"], program).arg(case).env("LD_LIBRARY_PATH", folder.path()).finish())
+}
+
+#[test]
+fn over_nvidias_driver_the_runtime_gives_the_reasons_that_ours_does() {
+    for case in ["refusals", "padded_arguments", "short_arguments"] {
+        let Some(outcome) = over_a_foreign_driver(case) else { return };
+        // The stand-in still speaks for itself, so each message comes from it and then from the runtime.
+        let messages: Vec<_> =
+            outcome.succeeded().said(&["help: "]).stderr.split("anywarp: ").skip(1).collect();
+        assert!(messages.chunks(2).all(|pair| pair.len() == 2 && pair[0] == pair[1]), "{outcome}");
+    }
+}
+
+#[test]
+fn over_nvidias_driver_the_runtime_reports_a_fault_once() {
+    let Some(outcome) = over_a_foreign_driver("null_pointer") else { return };
+    outcome.said(&[&format!("the last launch was of {POKE}")]);
+    assert_eq!(outcome.stderr.matches("a kernel failed on the GPU").count(), 1, "{outcome}");
 }

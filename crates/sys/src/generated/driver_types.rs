@@ -1815,7 +1815,7 @@ record! { struct CUcheckpointGpuPair {
 record! { struct CUcheckpointRestoreArgs {
     pub gpuPairs: *mut CUcheckpointGpuPair,
     pub gpuPairsCount: c_uint,
-    pub reserved: [c_char; 48],
+    pub reserved: [c_char; 44],
     pub reserved1: cuuint64_t,
 } }
 record! { struct CUcheckpointUnlockArgs {
