@@ -13,7 +13,10 @@ const WIDTH: u32 = 1280;
 const HEIGHT: u32 = 800;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let path = std::env::args().nth(1).unwrap_or_else(|| "mandelbrot.png".into());
+    render(&std::env::args().nth(1).unwrap_or_else(|| "mandelbrot.png".into()))
+}
+
+fn render(path: &str) -> Result<(), Box<dyn Error>> {
     let device = Device::new()?;
     let module = device.load(include_str!("mandelbrot.ptx"))?;
     // SAFETY: the kernel writes `width * height` pixels, and the picture below has that many.
@@ -28,7 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let pixels = picture.to_vec()?;
     println!("{} threads ran on {device} in {:.1?}", WIDTH * HEIGHT, start.elapsed());
 
-    let file = File::create(&path).map_err(|error| format!("cannot write {path}: {error}"))?;
+    let file = File::create(path).map_err(|error| format!("cannot write {path}: {error}"))?;
     let mut encoder = png::Encoder::new(BufWriter::new(file), WIDTH, HEIGHT);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;
@@ -36,4 +39,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     writer.finish()?;
     println!("wrote {path}");
     Ok(())
+}
+
+#[test]
+fn the_picture_is_dark_inside_the_set_and_coloured_outside() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    render(file.path().to_str().unwrap()).unwrap();
+    let mut pixels = vec![0; (WIDTH * HEIGHT * 3) as usize];
+    png::Decoder::new(std::io::BufReader::new(file)).read_info().unwrap().next_frame(&mut pixels).unwrap();
+    let pixel = |column: u32, row: u32| &pixels[(row * WIDTH + column) as usize * 3..][..3];
+    assert_eq!(pixel(1270, 790), [2, 2, 7]);
+    assert!(matches!(pixel(760, 520), [0..80, _, 150..=255]), "{:?} is not blue", pixel(760, 520));
 }

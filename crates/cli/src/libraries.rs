@@ -105,11 +105,9 @@ impl Libraries {
     }
 }
 
+/// The libraries go beside the folder of compiled kernels.
 fn cache_root() -> Option<PathBuf> {
-    let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    path("ANYWARP_CACHE_DIR")
-        .or_else(|| Some(path("XDG_CACHE_HOME")?.join("anywarp")))
-        .or_else(|| Some(path("HOME")?.join(".cache/anywarp")))
+    Some(anywarp_jit::Options::from_env().cache?.parent()?.to_owned())
 }
 
 fn user() -> u32 {

@@ -108,3 +108,15 @@ fn a_graph_orders_kernels_that_share_only_a_global() {
     assert_eq!(tickets.to_vec().unwrap(), [0, 1]);
     assert_eq!(weighed.to_vec().unwrap(), [10.0, 20.0, 30.0, 40.0, 50.0, 60.0]);
 }
+
+#[test]
+fn the_ptx_of_each_example_is_what_its_source_compiles_to() {
+    let code = |ptx: &str| ptx.lines().filter(|line| !line.starts_with("//")).collect::<Vec<_>>().join("\n");
+    for (source, ptx) in [
+        (include_str!("../../examples/saxpy.cu"), include_str!("../../examples/saxpy.ptx")),
+        (include_str!("../../examples/mandelbrot.cu"), include_str!("../../examples/mandelbrot.ptx")),
+    ] {
+        let fresh = compile(source, &["-arch=compute_75", "-ptx"]);
+        assert_eq!(code(&String::from_utf8_lossy(&fresh)), code(ptx));
+    }
+}

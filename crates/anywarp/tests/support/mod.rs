@@ -16,8 +16,12 @@ pub fn device() -> Device {
 
 /// The test kernels as nvcc compiles them with `flags`.
 pub fn compiled(flags: &[&str]) -> Vec<u8> {
+    compile(SOURCE, flags)
+}
+
+pub fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("kernels.cu"), SOURCE).unwrap();
+    fs::write(folder.path().join("kernels.cu"), source).unwrap();
     let mut nvcc = Command::new(xtask::cuda_toolkit().join("bin/nvcc"));
     xtask::run(nvcc.current_dir(&folder).args(flags).args(["kernels.cu", "-o", "image"])).unwrap();
     fs::read(folder.path().join("image")).unwrap()
