@@ -14,8 +14,8 @@ const SHARED_GRANULE: u64 = 128;
 pub struct Header {
     /// The arena's first address.
     pub arena_start: u64,
-    /// An access that starts fewer than this many bytes into the arena has [`ARENA_SLACK`] valid bytes ahead.
-    pub arena_limit: u64,
+    /// An access that starts fewer than entry `n` units of `2^n` bytes into the arena has [`ARENA_SLACK`] ahead.
+    pub arena_limits: [u64; 7],
     /// The size of the block's shared memory.
     pub shared_size: u64,
     /// See [`Header::slot`].
@@ -87,8 +87,8 @@ impl<'a> Block<'a> {
 
         let arena = job.device.arena();
         let arena = Region { start: arena.start, len: arena.end - arena.start, host: arena.start as *mut u8 };
-        let arena_limit = arena.len.saturating_sub(ARENA_SLACK);
-        let mut header = Header { arena_start: arena.start, arena_limit, shared_size, specials: [0; _] };
+        let arena_limits = std::array::from_fn(|n| arena.len.saturating_sub(ARENA_SLACK) >> n);
+        let mut header = Header { arena_start: arena.start, arena_limits, shared_size, specials: [0; _] };
         header.set_axes(Special::GridSize, job.grid);
         header.set_axes(Special::ClusterSize, job.cluster.unwrap_or(Dim3::ONE));
         header.set(Special::ExplicitCluster, job.cluster.is_some());

@@ -7,7 +7,7 @@ use anywarp_ir::{AtomicOp, CLUSTER_RANK_SHIFT, Op, Space, Stop, Ty};
 
 use crate::Device;
 
-/// [`Header::arena_limit`](crate::Header::arena_limit) stops this far short of the arena's end, so that one
+/// [`Header::arena_limits`](crate::Header::arena_limits) stop this far short of the arena's end, so that one
 /// comparison covers an access of up to this many bytes.
 pub const ARENA_SLACK: u64 = 4096;
 /// This many bytes on either side of a block's shared memory are unused, for the inactive lanes of a wide access.

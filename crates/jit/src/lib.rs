@@ -23,6 +23,8 @@ pub struct Options {
     pub llvm: Option<PathBuf>,
     /// The folder of the disk cache, if there is to be one.
     pub cache: Option<PathBuf>,
+    /// A folder in which to leave each kernel's LLVM IR and object file, for reading.
+    pub dump: Option<PathBuf>,
     /// The number of lanes, a power of two up to 32, for kernels that leave the choice open.
     pub width: Option<u32>,
     /// Processor features to do without, by the start of their LLVM names, so that tests can reach every code path.
@@ -30,13 +32,13 @@ pub struct Options {
 }
 
 impl Options {
-    /// Reads `ANYWARP_LLVM` and `ANYWARP_CACHE_DIR`. The cache is otherwise in the user's cache folder.
+    /// Reads `ANYWARP_LLVM`, `ANYWARP_DUMP` and `ANYWARP_CACHE_DIR`. The cache is otherwise in the user's cache folder.
     pub fn from_env() -> Self {
         let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let user_cache =
             || Some(path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")))?.join("anywarp"));
         let cache = path("ANYWARP_CACHE_DIR").or_else(user_cache).map(|folder| folder.join("kernels"));
-        Self { llvm: path("ANYWARP_LLVM"), cache, ..Self::default() }
+        Self { llvm: path("ANYWARP_LLVM"), cache, dump: path("ANYWARP_DUMP"), ..Self::default() }
     }
 }
 
@@ -71,20 +73,24 @@ impl Compiled {
     /// Compiles `kernel` for blocks of this size, or finds it in the cache.
     pub fn new(kernel: &Kernel, block: Dim3, options: &Options) -> Result<Self, Error> {
         let host = native::Host::detect(&options.without)?;
-        let emit::Emitted { text, plan, sites } = vectorise(kernel, block, &host, options);
-        Ok(Self { plan, sites, code: native::build(&text, &host, options)? })
+        let wanted = options.width.filter(|width| width.is_power_of_two() && *width <= 32);
+        let mut function = ssa::build(kernel, block);
+        analysis::infer_spaces(&mut function);
+        let analysis = analysis::choose(&function, block, host.register_words, wanted);
+        let emit::Emitted { text, plan, sites } = emit::emit(&analysis, Plan::new(kernel, block), &host);
+        let dump = |ending: &str, bytes: &[u8]| {
+            let Some(folder) = &options.dump else { return };
+            let name: String = kernel.name.chars().filter(|&c| c != '/').take(200).collect();
+            let path = folder.join(format!("{name}.{}x{}x{}.{ending}", block.x, block.y, block.z));
+            if let Err(error) = std::fs::write(&path, bytes) {
+                eprintln!("anywarp: cannot write {}: {error}", path.display());
+            }
+        };
+        dump("ll", text.as_bytes());
+        let object = native::object(&text, &host, options)?;
+        dump("o", &object);
+        Ok(Self { plan, sites, code: native::Code::load(&object)? })
     }
-}
-
-/// The LLVM IR that [`Compiled::new`] would compile, for reading.
-pub fn listing(kernel: &Kernel, block: Dim3, options: &Options) -> Result<String, Error> {
-    Ok(vectorise(kernel, block, &native::Host::detect(&options.without)?, options).text)
-}
-
-fn vectorise(kernel: &Kernel, block: Dim3, host: &native::Host, options: &Options) -> emit::Emitted {
-    let wanted = options.width.filter(|width| width.is_power_of_two() && *width <= 32);
-    let analysis = analysis::choose(&ssa::build(kernel, block), block, host.register_words, wanted);
-    emit::emit(&analysis, Plan::new(kernel, block), host)
 }
 
 impl Program for Compiled {

@@ -81,14 +81,14 @@ fn find_forms(analysis: &Analysis) -> Vec<Form> {
                 changed = true;
             }
         };
-        for (index, block) in function.blocks.iter().enumerate() {
+        for block in &function.blocks {
             for node in &block.nodes {
                 let form = form_of(analysis, node, &forms);
                 node.outs.iter().for_each(|&out| learn(&mut forms, out, form));
             }
             for (target, values) in block.edges() {
                 for (&phi, value) in function.blocks[target].phis.iter().zip(values) {
-                    let form = if analysis.joins(index, target) { Form::Other } else { forms[value.index()] };
+                    let form = if analysis.mixes(phi) { Form::Other } else { forms[value.index()] };
                     learn(&mut forms, phi, form);
                 }
             }

@@ -3,14 +3,18 @@
 mod address;
 mod facts;
 mod frame;
+mod spaces;
 mod waiting;
 mod width;
+
+use std::collections::{HashMap, HashSet};
 
 use anywarp_ir::{Barrier, Collective, Op, Space, Var};
 
 use address::split_addresses;
 pub(crate) use facts::Facts;
 pub(crate) use frame::{Frames, PauseKind};
+pub(crate) use spaces::infer_spaces;
 pub(crate) use waiting::union;
 pub(crate) use width::choose;
 
@@ -25,6 +29,8 @@ pub(crate) struct Analysis {
     pub(crate) definitions: Vec<Definition>,
     /// For each block, the later blocks where other lanes may be waiting while it runs, in increasing order.
     pub(crate) waiting: Vec<Vec<usize>>,
+    /// The phis that lanes can reach by different paths, bringing different values.
+    mixed: HashSet<Var>,
     /// `None` for a value that is never computed.
     facts: Vec<Option<Facts>>,
     /// From this block on, some of the group's lanes may have exited or may never have existed.
@@ -43,6 +49,7 @@ impl Analysis {
             definitions: function.definitions(),
             waiting: vec![Vec::new(); function.blocks.len()],
             facts: (0..function.types.len() as u32).map(constant).collect(),
+            mixed: HashSet::new(),
             partial_from: 0,
             split_from: 0,
             function,
@@ -55,6 +62,7 @@ impl Analysis {
                 break;
             }
             analysis.waiting = waiting;
+            analysis.find_mixed_phis();
         }
         analysis.find_incomplete_groups();
         analysis
@@ -87,6 +95,11 @@ impl Analysis {
     /// Whether other lanes may already be waiting at `to` when some arrive from `from`.
     pub(crate) fn joins(&self, from: usize, to: usize) -> bool {
         self.waiting[from].binary_search(&to).is_ok()
+    }
+
+    /// Whether a phi must keep a value for each lane, blending in those of the lanes that arrive later.
+    pub(crate) fn mixes(&self, phi: Var) -> bool {
+        self.mixed.contains(&phi)
     }
 
     /// Whether every lane of the group that has not exited runs `block` together.
@@ -122,7 +135,7 @@ impl Analysis {
             let joined = facts[var.index()].map_or(new, |old| old.join(new));
             changed |= facts[var.index()].replace(joined) != Some(joined);
         };
-        for (index, block) in self.function.blocks.iter().enumerate() {
+        for block in &self.function.blocks {
             for node in &block.nodes {
                 let args: Option<smallvec::SmallVec<[Facts; 4]>> =
                     node.args.iter().map(|a| facts[a.index()]).collect();
@@ -136,7 +149,7 @@ impl Analysis {
                     if self.loops.headed_by(target).is_some() {
                         new = new.unbounded(self.function.ty(phi));
                     }
-                    learn(&mut facts, phi, if self.joins(index, target) { new.varying() } else { new });
+                    learn(&mut facts, phi, if self.mixes(phi) { new.varying() } else { new });
                 }
             }
         }
@@ -161,6 +174,26 @@ impl Analysis {
             op => matches!(op, Op::ActiveMask | Op::Barrier(_)),
         };
         Facts::unknown(ty, uniform || self.width == 1)
+    }
+
+    fn find_mixed_phis(&mut self) {
+        let mut brought = HashMap::new();
+        for (index, block) in self.function.blocks.iter().enumerate() {
+            for (target, values) in block.edges() {
+                // Lanes that go straight on to an empty block meet no others there.
+                let others = block.edges().filter(|_| self.diverges(index)).map(|(other, _)| other);
+                let mut first = self.waiting[index].iter().copied().chain(others);
+                if !self.joins(index, target) && first.all(|other| other >= target) {
+                    continue;
+                }
+                for (&phi, &value) in self.function.blocks[target].phis.iter().zip(values) {
+                    let changes = self.loops.leaves(self.definitions[value.index()].0, target);
+                    if changes || *brought.entry(phi).or_insert(value) != value {
+                        self.mixed.insert(phi);
+                    }
+                }
+            }
+        }
     }
 
     fn find_incomplete_groups(&mut self) {

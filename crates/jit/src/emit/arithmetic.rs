@@ -11,7 +11,7 @@ impl Emitter<'_> {
     /// A pure instruction with operands. Lane 0 of a result with a stride is the operation on its operands' lane 0.
     pub(super) fn arithmetic(&mut self, node: &Node) -> Value {
         let varies = self.analysis.varies(node.outs[0]);
-        if !self.is_inline(node, varies) {
+        if !self.is_inline(node) {
             return self.call_node(node).swap_remove(0);
         }
         if let Some(bits) = self.on_bits(node) {
@@ -39,8 +39,8 @@ impl Emitter<'_> {
     }
 
     /// LLVM would expand the others into a long run of scalar code, or into calls to a library.
-    fn is_inline(&self, node: &Node, varies: bool) -> bool {
-        let function = &self.analysis.function;
+    pub(super) fn is_inline(&self, node: &Node) -> bool {
+        let (function, varies) = (&self.analysis.function, self.analysis.varies(node.outs[0]));
         let widths = [function.ty(node.outs[0]), node.args.first().map_or(Ty::B1, |&arg| function.ty(arg))];
         match node.op {
             Op::Call(_) => false,
@@ -105,7 +105,7 @@ impl Emitter<'_> {
         Some(if negate { self.text.with("xor", I32, &lanes, u64::MAX) } else { lanes })
     }
 
-    fn integer(&mut self, op: BinOp, ty: Type, a: &str, b: &str, second: Var) -> Name {
+    pub(super) fn integer(&mut self, op: BinOp, ty: Type, a: &str, b: &str, second: Var) -> Name {
         let (text, bits) = (&mut self.text, u64::from(ty.bits));
         let in_range = self.analysis.facts(second).high < bits;
         match op {

@@ -33,9 +33,10 @@ impl Emitter<'_> {
             let vector = self.text.resize(self.vector_type(arg), &vector, ty.bits, false);
             line!(self.text, "store {ty} {vector}, ptr {at}, align 64");
         }
+        self.stage_size = self.stage_size.max((args.len() + outs.len()) * STAGE_SLOT);
         let types = |vars: &[Var]| vars.iter().map(|&var| function.ty(var)).collect();
         let (site, mask) = (self.sites.len(), &self.mask);
-        self.sites.push(Site::new(action, line, types(args), types(outs)));
+        self.sites.push(Site { action, line, args: types(args), outs: types(outs) });
         let perform = self.text.invariant("ptr", "%call", offset_of!(Call, perform));
         let status = value!(
             self.text,

@@ -42,9 +42,7 @@ impl Emitter<'_> {
         let defined_here =
             |var: &Var| matches!(analysis.definitions[var.index()], (home, Some(_)) if home == index);
         reads.filter(|var| !defined_here(var)).for_each(|var| self.fetch(var));
-        for node in &block.nodes {
-            self.node(node);
-        }
+        (0..block.nodes.len()).for_each(|position| self.node(position));
         self.terminator();
     }
 
@@ -115,7 +113,7 @@ impl Emitter<'_> {
         }
         for (&phi, &value) in blocks[target].phis.iter().zip(values) {
             let (ty, mut new) = (self.kept_as(phi).0, self.for_keeping(value, phi));
-            if joins {
+            if joins && analysis.mixes(phi) {
                 let old = self.text.load(ty, &slot(phi));
                 new = self.blend(ty, mask, &new, &old);
             }

@@ -9,7 +9,7 @@ use super::control::{DONE, mask_slot};
 use super::text::{I1, I32, I64, Name, line, value};
 use super::values::slot;
 use crate::analysis::PauseKind;
-use crate::runtime::{Call, STAGE_SLOT};
+use crate::runtime::Call;
 
 /// Where a self-scheduled block goes on to its next group.
 pub(super) const NEXT_GROUP: &str = "next";
@@ -22,16 +22,12 @@ pub(super) fn point(pause: usize) -> usize {
 impl Emitter<'_> {
     pub(super) fn entry(&mut self) {
         let function = &self.analysis.function;
-        self.text.label("entry");
         for var in self.slotted_values() {
             line!(self.text, "{} = alloca {}", slot(var), self.kept_as(var).0);
         }
         for name in (0..function.blocks.len()).map(mask_slot).chain(["%live".into()]) {
             line!(self.text, "{name} = alloca i32");
         }
-        let operands = function.nodes().map(|node| node.args.len() + node.outs.len()).max().unwrap_or(0);
-        let scalars = self.frames.pauses.iter().map(|pause| pause.kept.len()).max().unwrap_or(0);
-        line!(self.text, "%stage = alloca [{} x i8], align 64", operands * STAGE_SLOT + scalars * 8);
 
         match self.plan.self_scheduled {
             true => self.run_every_group(),

@@ -20,7 +20,6 @@ mod collective;
 mod control;
 mod entry;
 mod float;
-mod local;
 mod memory;
 mod pause;
 mod text;
@@ -36,7 +35,7 @@ use self::text::{I32, I64, Name, Text, line};
 use self::values::Value;
 use crate::analysis::{Analysis, Frames};
 use crate::native::Host;
-use crate::runtime::Site;
+use crate::runtime::{STAGE_SLOT, Site};
 use crate::ssa::{LINEAR_THREAD, Node};
 
 /// The name of the generated function. See [`Entry`](crate::runtime::Entry).
@@ -61,6 +60,9 @@ struct Emitter<'a> {
     block: usize,
     mask: Name,
     values: HashMap<Var, Value>,
+    /// For each load that was checked ahead, by its first result, where lane 0 reads.
+    located: HashMap<Var, Name>,
+    stage_size: usize,
 }
 
 /// Writes the kernel, and completes `plan` for it.
@@ -76,20 +78,37 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
     let phis = function.blocks.iter().flat_map(|block| &block.phis);
     live_in.iter().flatten().chain(phis).for_each(|var| slotted[var.index()] = true);
 
-    let (sites, text, mask, values) = Default::default();
-    let mut emitter = Emitter { analysis, frames, host, plan, sites, text, slotted, block: 0, mask, values };
+    let (sites, text, block, mask, values, located) = Default::default();
+    let stage_size = STAGE_SLOT;
+    let mut emitter = Emitter {
+        analysis,
+        frames,
+        host,
+        plan,
+        sites,
+        text,
+        slotted,
+        block,
+        mask,
+        values,
+        located,
+        stage_size,
+    };
     emitter.entry();
     (0..function.blocks.len()).for_each(|block| emitter.basic_block(block));
+    let stage = format!("%stage = alloca [{} x i8], align 64", emitter.stage_size);
     let signature =
         format!("void @{ENTRY}(ptr %call, ptr %header, ptr %params, ptr %shared, ptr %locals, ptr %frames)");
-    Emitted { text: emitter.text.finish(&signature), plan: emitter.plan, sites: emitter.sites }
+    Emitted { text: emitter.text.finish(&signature, &stage), plan: emitter.plan, sites: emitter.sites }
 }
 
 impl Emitter<'_> {
-    fn node(&mut self, node: &Node) {
+    /// Writes the instruction at this position in the block.
+    fn node(&mut self, position: usize) {
+        let node = &self.analysis.function.blocks[self.block].nodes[position];
         let results = match node.op {
-            op if op.is_pure() => vec![self.pure(node)],
-            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(node),
+            op if op.is_pure() => return self.recompute(node.outs[0]),
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => return self.access(position),
             Op::ActiveMask => vec![Value::Scalar(self.mask.clone())],
             Op::Fence(_, scope) => {
                 // A cluster stays on one thread, so only wider fences concern the processor.
@@ -103,6 +122,15 @@ impl Emitter<'_> {
         };
         for (&out, value) in node.outs.iter().zip(results) {
             self.define(out, value);
+        }
+    }
+
+    /// Computes a pure value, and any of its operands, unless they are at hand.
+    fn recompute(&mut self, var: Var) {
+        if let Some(node) = self.analysis.node(var).filter(|_| !self.values.contains_key(&var)) {
+            node.args.iter().for_each(|&arg| self.recompute(arg));
+            let value = self.pure(node);
+            self.define(var, value);
         }
     }
 

@@ -55,6 +55,7 @@ impl Emitter<'_> {
             return self.leave_group(pause);
         }
         let scalars = self.travelling(pause);
+        self.stage_size = self.stage_size.max(node.args.len() * STAGE_SLOT + 8 * scalars.len());
         for (position, &var) in scalars.iter().enumerate() {
             let value = self.text.load(self.scalar_type(var), &slot(var));
             let wide = self.text.resize(self.scalar_type(var), &value, 64, false);
@@ -174,13 +175,6 @@ impl Emitter<'_> {
         self.text.store(I32, &self.mask, &mask_slot(next));
         let candidates = if self.analysis.function.blocks[next].only_exits() { &[][..] } else { &[next] };
         self.enter_earliest(candidates, Some(next));
-    }
-
-    fn recompute(&mut self, var: Var) {
-        if let Some(node) = self.analysis.node(var).filter(|_| !self.values.contains_key(&var)) {
-            node.args.iter().for_each(|&arg| self.recompute(arg));
-            self.node(node);
-        }
     }
 
     /// One result of the wait that the group was released from.

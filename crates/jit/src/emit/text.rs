@@ -237,10 +237,21 @@ impl Text {
         value!(self, "extractelement {ty} {vector}, i32 {lane}")
     }
 
-    /// The module, without the attribute group `#0` that names the processor.
-    pub(super) fn finish(self, signature: &str) -> String {
+    pub(super) fn masked_store(&mut self, ty: Type, values: &str, pointer: &str, flags: &str) {
+        let (name, mask) = (format!("@llvm.masked.store.{}.p0", ty.suffix()), ty.with_bits(1));
+        self.declarations.insert(format!("declare void {name}({ty}, ptr, i32, {mask})\n"));
+        line!(self, "call void {name}({ty} {values}, ptr {pointer}, i32 1, {mask} {flags})");
+    }
+
+    pub(super) fn prefetch(&mut self, pointer: &str) {
+        self.declarations.insert("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)\n".into());
+        line!(self, "call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)");
+    }
+
+    /// The module, starting with `first`, and without the attribute group `#0` that names the processor.
+    pub(super) fn finish(self, signature: &str, first: &str) -> String {
         let declarations: String = self.declarations.into_iter().collect();
         let metadata = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 2000, i32 1}\n";
-        format!("define {signature} #0 {{\n{}}}\n{declarations}{metadata}", self.body)
+        format!("define {signature} #0 {{\n  {first}\n{}}}\n{declarations}{metadata}", self.body)
     }
 }

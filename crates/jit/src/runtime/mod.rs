@@ -9,7 +9,7 @@ use anywarp_exec::{Block, Fault, Fragment, Header, Warp, collective, lanes};
 use anywarp_ir::{Lanes, Op, Stop, Ty, WARP};
 use smallvec::SmallVec;
 
-use crate::ssa::Indexing;
+pub(crate) use self::access::AccessSite;
 
 /// The room for one operand or result on the stage. Each is an array of its own type, with predicates as bytes.
 pub(crate) const STAGE_SLOT: usize = size_of::<Lanes>();
@@ -36,20 +36,15 @@ pub(crate) struct Call<'c, 'a> {
 
 /// A place where generated code calls Rust.
 pub(crate) struct Site {
-    action: Action,
-    line: u32,
-    args: Vec<Ty>,
-    outs: Vec<Ty>,
-    /// A version of the access that is specialised for its types.
-    quick: Option<access::Quick>,
+    pub(crate) action: Action,
+    pub(crate) line: u32,
+    /// The widths of the operands and then the results, which each have a slot on the stage.
+    pub(crate) args: Vec<Ty>,
+    pub(crate) outs: Vec<Ty>,
 }
 
 pub(crate) enum Action {
-    /// A load, store or atomic. Its first operand is the index.
-    Access {
-        op: Op,
-        indexing: Indexing,
-    },
+    Access(AccessSite),
     /// Any other instruction. All the members of a collective are present.
     Perform(Op),
     /// Hands the lanes to the scheduler. This many scalars follow the operands.
@@ -58,13 +53,6 @@ pub(crate) enum Action {
         scalars: usize,
     },
     Stop(Stop),
-}
-
-impl Site {
-    pub(crate) fn new(action: Action, line: u32, args: Vec<Ty>, outs: Vec<Ty>) -> Self {
-        let quick = access::specialise(&action, &args, &outs);
-        Self { action, line, args, outs, quick }
-    }
 }
 
 /// Runs generated code.
@@ -126,7 +114,7 @@ unsafe extern "C" fn perform(
     1
 }
 
-/// One call from generated code. Its stage has a slot for each of the site's operands and results.
+/// One call from generated code.
 struct Request<'r, 'a> {
     site: &'r Site,
     block: &'r Block<'a>,
@@ -137,37 +125,44 @@ struct Request<'r, 'a> {
 }
 
 impl Request<'_, '_> {
-    /// Where a lane of an operand, or of a result after the operands, is.
     #[inline(always)]
-    fn cell<T>(&self, slot: usize, lane: usize) -> *mut T {
-        self.stage.wrapping_add(slot * STAGE_SLOT).cast::<T>().wrapping_add(lane)
+    fn get(&self, ty: Ty, at: usize) -> u64 {
+        // SAFETY: sites name only places on the stage that generated code has stored to.
+        unsafe {
+            let at = self.stage.add(at);
+            match ty {
+                Ty::B1 | Ty::B8 => at.read().into(),
+                Ty::B16 => at.cast::<u16>().read_unaligned().into(),
+                Ty::B32 => at.cast::<u32>().read_unaligned().into(),
+                Ty::B64 => at.cast::<u64>().read_unaligned(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn set(&self, ty: Ty, at: usize, value: u64) {
+        // SAFETY: sites name only places on the stage that generated code has made room for.
+        unsafe {
+            let at = self.stage.add(at);
+            match ty {
+                Ty::B1 | Ty::B8 => at.write(value as u8),
+                Ty::B16 => at.cast::<u16>().write_unaligned(value as u16),
+                Ty::B32 => at.cast::<u32>().write_unaligned(value as u32),
+                Ty::B64 => at.cast::<u64>().write_unaligned(value),
+            }
+        }
     }
 
     #[inline(always)]
     fn read(&self, lane: usize, arg: usize) -> u64 {
-        // SAFETY: generated code stored this operand, in its own type, for every lane that it asks about.
-        unsafe {
-            match self.site.args[arg] {
-                Ty::B1 | Ty::B8 => self.cell::<u8>(arg, lane).read().into(),
-                Ty::B16 => self.cell::<u16>(arg, lane).read().into(),
-                Ty::B32 => self.cell::<u32>(arg, lane).read().into(),
-                Ty::B64 => self.cell::<u64>(arg, lane).read(),
-            }
-        }
+        let ty = self.site.args[arg];
+        self.get(ty, arg * STAGE_SLOT + lane * ty.bytes() as usize)
     }
 
     #[inline(always)]
     fn write(&self, lane: usize, out: usize, value: u64) {
-        let slot = self.site.args.len() + out;
-        // SAFETY: each result has a slot, with room for a warp of any type.
-        unsafe {
-            match self.site.outs[out] {
-                Ty::B1 | Ty::B8 => self.cell::<u8>(slot, lane).write(value as u8),
-                Ty::B16 => self.cell::<u16>(slot, lane).write(value as u16),
-                Ty::B32 => self.cell::<u32>(slot, lane).write(value as u32),
-                Ty::B64 => self.cell::<u64>(slot, lane).write(value),
-            }
-        }
+        let ty = self.site.outs[out];
+        self.set(ty, (self.site.args.len() + out) * STAGE_SLOT + lane * ty.bytes() as usize, value);
     }
 
     fn fault(&self, lane: usize, reason: Stop) -> Fault {
@@ -180,14 +175,14 @@ impl Request<'_, '_> {
         let (read, write) =
             (|lane, arg| self.read(lane, arg), |lane, out, value| self.write(lane, out, value));
         match *action {
-            Action::Access { op, indexing } => return self.access(op, indexing),
+            Action::Access(ref site) => return self.access(site),
             Action::Stop(ref reason) => {
                 return Err(self.fault(self.mask.trailing_zeros() as usize, reason.clone()));
             }
             Action::Park { wait, scalars } => {
-                // SAFETY: generated code stored this many after the operands.
-                let scalars = unsafe { std::slice::from_raw_parts(self.cell::<u64>(args.len(), 0), scalars) };
-                parking.expect("only scheduled code parks").park(wait, self.mask, scalars, args.len(), read);
+                let scalars: SmallVec<[u64; 8]> =
+                    (0..scalars).map(|n| self.get(Ty::B64, args.len() * STAGE_SLOT + 8 * n)).collect();
+                parking.expect("only scheduled code parks").park(wait, self.mask, &scalars, args.len(), read);
             }
             Action::Perform(op) if op.waits() => {
                 let operand = |arg| std::array::from_fn(|lane| read(lane, arg));

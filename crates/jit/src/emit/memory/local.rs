@@ -2,21 +2,59 @@
 
 use anywarp_ir::Op;
 
-use super::Emitter;
-use super::memory::Run;
-use super::text::{I32, I64, Name, line, value};
+use super::{BUFFER, Shape};
+use crate::emit::Emitter;
+use crate::emit::text::{I32, I64, Name, line, value};
+use crate::emit::values::Value;
 
 impl Emitter<'_> {
-    /// Performs a load or a store at `start`, which has been checked.
-    pub(super) fn interleaved(&mut self, run: &Run, start: &str) -> Vec<Name> {
-        let offsets = (0..run.size).step_by(run.element.bits as usize / 8);
-        let addresses: Vec<Name> = offsets.map(|offset| self.text.with("add", I64, start, offset)).collect();
-        if matches!(run.node.op, Op::Load(_)) {
-            return addresses.iter().map(|address| self.load_element(run, address)).collect();
+    /// A load or a store, in a group of several lanes.
+    pub(super) fn local(&mut self, shape: &Shape) {
+        let [slow, done] = ["slow", "done"].map(|stem| self.text.fresh(stem));
+        let (width, is_load) = (self.analysis.width, matches!(shape.node.op, Op::Load(_)));
+        let mut inline = None;
+        if shape.run.is_some() {
+            let [_, start] = self.check_run(shape, 0, [0, 0], &slow);
+            inline = Some((self.interleaved(shape, &start), self.text.here.clone()));
+            self.text.jump(&done);
+            self.text.label(&slow);
         }
-        for (address, &var) in addresses.iter().zip(run.node.data()) {
+        let buffer = self.buffer(BUFFER, shape.size as usize * width as usize);
+        if !is_load {
+            let packed = self.pack(shape);
+            line!(
+                self.text,
+                "store {} {packed}, ptr {buffer}, align 64",
+                shape.element.times(width * shape.count)
+            );
+        }
+        self.access_in_rust(shape, BUFFER, shape.dense());
+        let mut values = if is_load { self.unpack(shape, &buffer, shape.dense()) } else { Vec::new() };
+        if let Some((fast, fast_end)) = inline {
+            let (slow_end, ty) = (self.text.here.clone(), shape.element.times(width));
+            self.text.jump(&done);
+            self.text.label(&done);
+            for (value, fast) in values.iter_mut().zip(fast) {
+                *value = Value::Vector(value!(
+                    self.text,
+                    "phi {ty} [{fast}, %{fast_end}], [{}, %{slow_end}]",
+                    value.name()
+                ));
+            }
+        }
+        shape.node.outs.iter().zip(values).for_each(|(&out, value)| self.define(out, value));
+    }
+
+    /// Performs the access at `start`, which has been checked.
+    fn interleaved(&mut self, shape: &Shape, start: &str) -> Vec<Name> {
+        let offsets = (0..shape.size).step_by(shape.element.bits as usize / 8);
+        let addresses: Vec<Name> = offsets.map(|offset| self.text.with("add", I64, start, offset)).collect();
+        if matches!(shape.node.op, Op::Load(_)) {
+            return addresses.iter().map(|address| self.load_element(shape, address)).collect();
+        }
+        for (address, &var) in addresses.iter().zip(shape.node.data()) {
             let values = self.vector(var);
-            self.store_element(run, address, &values);
+            self.store_element(shape, address, &values);
         }
         Vec::new()
     }
@@ -41,10 +79,10 @@ impl Emitter<'_> {
         self.text.splat(I32.times(self.analysis.width), &bits)
     }
 
-    fn load_element(&mut self, run: &Run, address: &str) -> Name {
+    fn load_element(&mut self, shape: &Shape, address: &str) -> Name {
         let (width, row) = (self.analysis.width, self.row(address, 0));
         let (words, low) = (I32.times(width), self.load_row(&row));
-        match run.element.bits {
+        match shape.element.bits {
             32 => low,
             64 => {
                 let row = self.row(address, 1);
@@ -60,9 +98,9 @@ impl Emitter<'_> {
         }
     }
 
-    fn store_element(&mut self, run: &Run, address: &str, values: &str) {
+    fn store_element(&mut self, shape: &Shape, address: &str, values: &str) {
         let width = self.analysis.width;
-        let (words, ty) = (I32.times(width), run.element.times(width));
+        let (words, ty) = (I32.times(width), shape.element.times(width));
         for word in 0..ty.bits.div_ceil(32) {
             let row = self.row(address, word.into());
             let (old, part) = (self.load_row(&row), self.text.with("lshr", ty, values, (32 * word).into()));

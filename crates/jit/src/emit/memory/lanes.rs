@@ -1,0 +1,159 @@
+//! Loops over the lanes of an access whose addresses have been checked but form no run.
+//!
+//! They are loops, not straight code, to keep compile time down. Hardware gathers are no faster on many processors.
+
+use std::mem::offset_of;
+
+use anywarp_exec::Header;
+use anywarp_ir::{AtomicOp, BinOp, Op, Space};
+
+use super::check::Scattered;
+use super::{BUFFER, Shape};
+use crate::emit::Emitter;
+use crate::emit::text::{I32, Name, Type, line, value};
+
+/// How many lanes one iteration visits. A gather stores them at once, so the load of its result need not wait.
+const CHUNK: u32 = 8;
+
+impl Emitter<'_> {
+    /// Repeats `body`, which takes an `i32` state and gives the next, until the state is `last`.
+    fn repeat(&mut self, first: &str, last: u64, body: impl FnOnce(&mut Self, &str) -> Name) {
+        let [head, tail, after] = ["lanes", "again", "visited"].map(|stem| self.text.fresh(stem));
+        let before = self.text.here.clone();
+        self.text.jump(&head);
+        self.text.label(&head);
+        let state = value!(self.text, "phi i32 [{first}, %{before}], [%{tail}.next, %{tail}]");
+        let next = body(self, &state);
+        self.text.jump(&tail);
+        self.text.label(&tail);
+        line!(self.text, "%{tail}.next = add i32 {next}, 0");
+        let finished = self.text.with("icmp eq", I32, &next, last);
+        self.text.branch(&finished, &after, &head);
+        self.text.label(&after);
+    }
+
+    fn item(&mut self, array: &str, ty: Type, index: &str) -> Name {
+        value!(self.text, "getelementptr {ty}, ptr {array}, i32 {index}")
+    }
+
+    /// Where a lane's bytes are, given that the indices are on the stage.
+    fn place(&mut self, scattered: &Scattered, lane: &str) -> Name {
+        let ty = scattered.ty.element();
+        let at = self.item("%stage", ty, lane);
+        let index = self.text.load(ty, &at);
+        let index = self.text.resize(ty, &index, 64, false);
+        let offset = self.text.with("mul", ty.with_bits(64), &index, scattered.scale);
+        self.text.offset(&scattered.base, offset)
+    }
+
+    /// Loads every lane into the buffer, with no gaps.
+    pub(super) fn gather(&mut self, shape: &Shape, scattered: &Scattered) {
+        let (ty, width) = (scattered.ty, self.analysis.width);
+        let indices = if self.full() {
+            scattered.indices.clone()
+        } else {
+            self.blend(ty, &self.mask.clone(), &scattered.indices, &ty.all(0))
+        };
+        line!(self.text, "store {ty} {indices}, ptr %stage, align 64");
+        let buffer = self.buffer(BUFFER, shape.size as usize * width as usize);
+        // Up to eight bytes are one integer. More are moved a lane at a time.
+        let (item, chunk) = match shape.size {
+            ..=8 => (I32.with_bits(8 * shape.size as u32), CHUNK.min(width)),
+            _ => (I32.times(shape.size as u32 / 4), 1),
+        };
+        self.repeat("0", width.into(), |this, first| {
+            let (mut values, all) =
+                (Name::from("undef"), if item.lanes == 0 { item.times(chunk) } else { item });
+            for n in 0..chunk {
+                let lane = this.text.with("add", I32, first, n.into());
+                let place = this.place(scattered, &lane);
+                let value = value!(this.text, "load {} {item}, ptr {place}, align 1", shape.volatile());
+                values = if all == item {
+                    value
+                } else {
+                    value!(this.text, "insertelement {all} {values}, {item} {value}, i32 {n}")
+                };
+            }
+            let at = this.item(&buffer, item, first);
+            line!(this.text, "store {all} {values}, ptr {at}, align 1");
+            this.text.with("add", I32, first, chunk.into())
+        });
+    }
+
+    /// Whether [`scatter`](Self::scatter) can do this store or atomic. Only this thread uses the block's shared
+    /// memory, so an atomic there is a plain load and store.
+    pub(super) fn scatters(&self, shape: &Shape) -> bool {
+        self.can_scatter(shape)
+            && match shape.node.op {
+                Op::Atomic(AtomicOp::Apply(_), _) => false,
+                Op::Atomic(AtomicOp::Binary(op), _) if op.is_float() && op != BinOp::FAdd => false,
+                Op::Atomic(_, access) => access.space == Space::Shared,
+                _ => true,
+            }
+    }
+
+    /// Stores each active lane's values from the buffer, or applies its atomic and leaves the old value there.
+    pub(super) fn scatter(&mut self, shape: &Shape, scattered: &Scattered) {
+        let (ty, width, mask) = (scattered.ty, self.analysis.width, self.mask.clone());
+        if !self.full() && shape.access.space != Space::Shared {
+            line!(self.text, "store {ty} {}, ptr %stage, align 64", scattered.indices);
+            return self.repeat(&mask, 0, |this, left| {
+                let lane = this.text.count_zeros("cttz", I32, left);
+                let place = this.place(scattered, &lane);
+                this.put(shape, &lane, &place);
+                let below = this.text.with("sub", I32, left, 1);
+                this.text.binary("and", I32, left, &below)
+            });
+        }
+        // Inactive lanes write to the padding after shared memory.
+        let end = self.text.invariant(I32, "%header", offset_of!(Header, shared_size));
+        let end = self.text.resize(I32, &end, ty.bits, false);
+        let padding = self.text.splat(ty, &end);
+        let indices = self.blend(ty, &mask, &scattered.indices, &padding);
+        line!(self.text, "store {ty} {indices}, ptr %stage, align 64");
+        let chunk = CHUNK.min(width);
+        self.repeat("0", width.into(), |this, first| {
+            // Where a processor does not guess that a load misses earlier stores, it must know their addresses first.
+            let lanes: Vec<Name> = (0..chunk).map(|n| this.text.with("add", I32, first, n.into())).collect();
+            let places: Vec<Name> = lanes.iter().map(|lane| this.place(scattered, lane)).collect();
+            lanes.iter().zip(places).for_each(|(lane, place)| this.put(shape, lane, &place));
+            this.text.with("add", I32, first, chunk.into())
+        });
+    }
+
+    fn put(&mut self, shape: &Shape, lane: &str, place: &str) {
+        let (buffer, element, data) = (self.text.offset("%stage", BUFFER), shape.element, shape.node.data());
+        let mut ty = if shape.count == 1 { element } else { element.times(shape.count) };
+        let at = self.item(&buffer, ty, lane);
+        let mut new = match data {
+            &[only] if self.analysis.facts(only).is_uniform() => self.scalar(only),
+            _ => value!(self.text, "load {ty}, ptr {at}, align 1"),
+        };
+        if let Op::Atomic(op, _) = shape.node.op {
+            let old = self.text.load(element, place);
+            (ty, new) = (element, self.updated(shape, op, &old, &new));
+            if !shape.node.outs.is_empty() {
+                self.text.store(element, &old, &at);
+            }
+        }
+        line!(self.text, "store {} {ty} {new}, ptr {place}, align 1", shape.volatile());
+    }
+
+    fn updated(&mut self, shape: &Shape, op: AtomicOp, old: &str, operands: &str) -> Name {
+        let ty = shape.element;
+        match op {
+            AtomicOp::Cas => {
+                let [expected, new] = ["0", "1"].map(|n| self.text.extract(ty.times(2), operands, n));
+                let equal = self.text.binary("icmp eq", ty, old, &expected);
+                self.text.select(&equal, ty, &new, old)
+            }
+            AtomicOp::Binary(BinOp::FAdd) => {
+                let [a, b] = [old, operands].map(|bits| self.text.cast("bitcast", ty, bits, ty.float()));
+                let sum = self.text.binary("fadd", ty.float(), &a, &b);
+                self.text.cast("bitcast", ty.float(), &sum, ty)
+            }
+            AtomicOp::Binary(op) => self.integer(op, ty, old, operands, shape.node.data()[0]),
+            AtomicOp::Exchange | AtomicOp::Apply(_) => operands.into(),
+        }
+    }
+}

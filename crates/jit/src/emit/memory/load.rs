@@ -1,0 +1,187 @@
+//! Loads. Neighbouring ones are checked together and ahead, which leaves the code that uses them free of branches.
+
+use anywarp_ir::{BinOp, Op, Order, Space, Var};
+
+use super::check::MAX_SPAN;
+use super::{BUFFER, Shape};
+use crate::emit::Emitter;
+use crate::emit::text::{Name, value};
+
+/// How many pointers are checked together. Each takes a register until its last load.
+const MAX_BUNDLES: usize = 6;
+/// How many instructions ahead loads are looked for.
+const LOOK_AHEAD: usize = 256;
+
+/// Runs of one shape at known distances from the first, which share a check and a pointer.
+struct Bundle<'n> {
+    members: Vec<(Shape<'n>, i64)>,
+    stride: i64,
+    extent: [i64; 2],
+}
+
+impl Bundle<'_> {
+    /// How far before lane 0 of the first member the lowest byte is, and how many bytes there are from there.
+    fn reach(&self, width: u32) -> (usize, usize) {
+        let ([below, above], lanes) = (self.extent, self.stride.abs() * i64::from(width));
+        let size = self.members[0].0.size as i64;
+        (
+            (-below - self.stride.min(0) * i64::from(width - 1)) as usize,
+            (above - below + lanes + size) as usize,
+        )
+    }
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn load(&mut self, shape: Shape<'a>, position: usize) {
+        let key = shape.node.outs[0];
+        if !self.located.contains_key(&key) {
+            match shape.run.filter(|_| !self.analysis.varies(shape.node.index())) {
+                Some(_) => self.locate_runs(shape, position),
+                None => self.locate_lanes(&shape),
+            }
+        }
+        let pointer = self.located.remove(&key).unwrap_or_default();
+        self.prefetch_for_next_group(&shape, &pointer);
+        let values = self.unpack(&shape, &pointer, shape.pitch());
+        shape.node.outs.iter().zip(values).for_each(|(&out, value)| self.define(out, value));
+    }
+
+    /// Finds where to load from, for a load whose lanes may be anywhere.
+    fn locate_lanes(&mut self, shape: &Shape) {
+        let [scattered, slow, buffered, located] =
+            ["scattered", "slow", "buffered", "located"].map(|s| self.text.fresh(s));
+        let buffer = self.buffer(BUFFER, shape.size as usize * self.analysis.width as usize);
+        let mut direct = String::new();
+        if let Some(stride) = shape.run {
+            let [pointer, _] = self.check_run(shape, stride, [0, 0], &scattered);
+            direct = format!(", [{pointer}, %{}]", self.text.here);
+            self.text.jump(&located);
+            self.text.label(&scattered);
+        }
+        if self.can_scatter(shape) {
+            let lanes = self.check_scattered(shape, &slow);
+            self.gather(shape, &lanes);
+            self.text.jump(&buffered);
+            self.text.label(&slow);
+        }
+        self.access_in_rust(shape, BUFFER, shape.dense());
+        for label in [&buffered, &located] {
+            self.text.jump(label);
+            self.text.label(label);
+        }
+        let pointer = value!(self.text, "phi ptr [{buffer}, %{buffered}]{direct}");
+        self.located.insert(shape.node.outs[0], pointer);
+    }
+
+    /// Finds where to load from, for a run and for the others that can be checked now.
+    fn locate_runs(&mut self, first: Shape<'a>, position: usize) {
+        let (bundles, width) = (self.bundles(first, position), self.analysis.width);
+        let [slow, located] = ["slow", "located"].map(|stem| self.text.fresh(stem));
+        let check =
+            |bundle: &Bundle| self.check_run(&bundle.members[0].0, bundle.stride, bundle.extent, &slow);
+        let direct: Vec<[Name; 2]> = bundles.iter().map(check).collect();
+        let fast_end = self.text.here.clone();
+        self.text.jump(&located);
+
+        self.text.label(&slow);
+        let (mut buffers, mut free) = (Vec::new(), BUFFER);
+        for bundle in &bundles {
+            let (before, size) = bundle.reach(width);
+            buffers.push(self.buffer(free + before, size - before));
+            for (shape, distance) in &bundle.members {
+                self.access_in_rust(
+                    shape,
+                    (free + before).wrapping_add_signed(*distance as isize),
+                    bundle.stride,
+                );
+            }
+            free += size.next_multiple_of(64);
+        }
+        let slow_end = self.text.here.clone();
+        self.text.jump(&located);
+
+        self.text.label(&located);
+        let merge = |([direct, _], buffer): (&[Name; 2], &Name)| {
+            value!(self.text, "phi ptr [{direct}, %{fast_end}], [{buffer}, %{slow_end}]")
+        };
+        let pointers: Vec<Name> = direct.iter().zip(&buffers).map(merge).collect();
+        for (bundle, pointer) in bundles.iter().zip(pointers) {
+            for (shape, distance) in &bundle.members {
+                let pointer = self.text.offset(&pointer, distance);
+                self.located.insert(shape.node.outs[0], pointer);
+            }
+        }
+    }
+
+    /// Sorts `first` and the runs after it into bundles, computing their addresses now. It stops at anything that
+    /// might write memory or use the stage, where their buffers will be.
+    fn bundles(&mut self, first: Shape<'a>, position: usize) -> Vec<Bundle<'a>> {
+        let analysis = self.analysis;
+        let start =
+            |shape: Shape<'a>| Bundle { members: vec![(shape, 0)], stride: shape.pitch(), extent: [0, 0] };
+        let mut bundles = vec![start(first)];
+        let ahead = if first.access.order == Order::Weak { LOOK_AHEAD } else { 0 };
+        for node in analysis.function.blocks[self.block].nodes[position + 1..].iter().take(ahead) {
+            if node.op.is_pure() && self.is_inline(node) {
+                continue;
+            }
+            let plain = matches!(node.op, Op::Load(access) if access.order == Order::Weak && access.space != Space::Local);
+            let shape = plain.then(|| self.shape(node)).filter(|shape| shape.run.is_some());
+            let Some(shape) = shape.filter(|_| node.args.iter().all(|&arg| self.can_hoist(arg, 0))) else {
+                break;
+            };
+            if !bundles.iter_mut().any(|bundle| self.admit(bundle, shape)) {
+                if bundles.len() == MAX_BUNDLES {
+                    break;
+                }
+                bundles.push(start(shape));
+            }
+            node.args.iter().for_each(|&arg| self.recompute(arg));
+        }
+        bundles
+    }
+
+    /// Whether a value is a scalar that is at hand, or follows from such by a few pure instructions.
+    fn can_hoist(&self, var: Var, depth: u32) -> bool {
+        let follows = |node: &crate::ssa::Node| {
+            depth < 6 && node.op.is_pure() && node.args.iter().all(|&arg| self.can_hoist(arg, depth + 1))
+        };
+        let at_hand = self.values.contains_key(&var) || self.analysis.function.constant(var).is_some();
+        !self.analysis.varies(var) && (at_hand || self.analysis.node(var).is_some_and(follows))
+    }
+
+    /// Adds a run to a bundle, if it belongs there.
+    fn admit(&self, bundle: &mut Bundle<'a>, shape: Shape<'a>) -> bool {
+        let first = bundle.members[0].0;
+        let [(root, offset), (other_root, other_offset)] =
+            [first, shape].map(|shape| self.peel(shape.node.args[0]));
+        let distance = self.analysis.function.ty(root).signed(other_offset.wrapping_sub(offset));
+        // Runs that overlap share places in the buffer, which is wrong if an index wraps between their lanes.
+        let fits = (root, shape.access.space, shape.size, shape.run)
+            == (other_root, first.access.space, first.size, first.run)
+            && [first, shape].iter().all(|shape| shape.node.indexing.is_none())
+            && distance.unsigned_abs() < MAX_SPAN
+            && distance % shape.size as i64 == 0;
+        let (before, [below, above]) = (bundle.extent, bundle.extent);
+        if fits {
+            bundle.extent = [below.min(distance), above.max(distance)];
+        }
+        if !fits || bundle.reach(self.analysis.width).1 as u64 > MAX_SPAN {
+            bundle.extent = before;
+            return false;
+        }
+        bundle.members.push((shape, distance));
+        true
+    }
+
+    /// A value as another plus a constant.
+    fn peel(&self, mut var: Var) -> (Var, u64) {
+        let mut offset = 0u64;
+        while let Some(node) = self.analysis.node(var).filter(|node| node.op == Op::Binary(BinOp::Add))
+            && let Some(constant) = self.analysis.function.constant(node.args[1])
+        {
+            (var, offset) = (node.args[0], offset.wrapping_add(constant));
+        }
+        (var, offset)
+    }
+}
