@@ -3,6 +3,7 @@
 //!
 //! Other crates use this one as a dev-dependency, so it depends on none of them.
 
+mod registry;
 mod tool;
 
 use std::env;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+pub use registry::crate_source;
 pub use tool::Tool;
 
 /// Names an `anywarp` executable for the tests to use in place of building one.

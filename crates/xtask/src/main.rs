@@ -1,5 +1,6 @@
 //! `cargo xtask`: the project's tests and checks, each as one command.
 
+mod bench;
 mod install_test;
 
 use std::env;
@@ -13,6 +14,7 @@ usage: cargo xtask COMMAND
 
   test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
   tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang python)
+  bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
   lint              rustfmt, clippy, ruff and mypy
   bindings          regenerate the C types in crates/sys from NVIDIA's headers
   test-install      `cargo install` the last commit, then run a CUDA program with its checkout gone";
@@ -23,6 +25,7 @@ fn main() -> ExitCode {
     let outcome = match arguments[..] {
         ["test", ref rest @ ..] => test(rest),
         ["tools", ref names @ ..] => tools(names),
+        ["bench", ref names @ ..] => bench::run_all(names),
         ["lint"] => lint(),
         ["bindings"] => bindings(),
         ["test-install"] => install_test::run(),

@@ -24,6 +24,8 @@ pub enum Tool {
     Python,
     /// Python with ruff and mypy, each run with `-m`.
     Linters,
+    /// `bin/python` with NumPy, PyOpenCL, PoCL and Intel's OpenCL runtime. Available where micromamba is.
+    Peers,
 }
 
 impl Tool {
@@ -39,6 +41,7 @@ impl Tool {
             Self::Clang => "clang",
             Self::Python => "python",
             Self::Linters => "linters",
+            Self::Peers => "peers",
         }
     }
 
@@ -67,6 +70,15 @@ impl Tool {
                 "cuda-cccl_linux-64=12.9",
             ],
             Self::Clang => &["ziglang==0.14.1"],
+            Self::Peers => &[
+                "python=3.11",
+                "numpy",
+                "pyopencl",
+                "ocl-icd",
+                "pocl-cpu=7.1",
+                "pocl-core=7.1",
+                "intel-opencl-rt",
+            ],
             Self::Python => &["numpy==2.*"],
             Self::Linters => &["ruff==0.17.*", "mypy==2.5.*", "numpy==2.*"],
         }
@@ -74,7 +86,7 @@ impl Tool {
 
     /// Whether this machine has it or can install it.
     pub fn is_available(self) -> bool {
-        self != Self::Nvcc12
+        !matches!(self, Self::Nvcc12 | Self::Peers)
             || self.is_installed()
             || Command::new("micromamba").arg("--version").stdout(Stdio::null()).status().is_ok()
     }
@@ -98,6 +110,7 @@ impl Tool {
             Self::Nvcc12 => (root.join("bin/nvcc"), Some("-Wno-deprecated-gpu-targets")),
             Self::Clang => (root.join("zig"), Some("clang")),
             Self::Python | Self::Linters => ("python3".into(), None),
+            Self::Peers => (root.join("bin/python"), None),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
         };
         let mut command = Command::new(program);
@@ -127,18 +140,25 @@ impl Tool {
             Self::Cuda13 => folder.join("nvidia/cu13"),
             Self::Cuda12 => folder.join("nvidia/cuda_runtime"),
             Self::Clang => folder.join("ziglang"),
-            Self::Nvcc12 | Self::Python | Self::Linters => folder,
+            Self::Nvcc12 | Self::Python | Self::Linters | Self::Peers => folder,
         })
     }
 
     fn download(self, folder: &Path) -> io::Result<()> {
+        let conda = |options: &[&str]| {
+            run(Command::new("micromamba")
+                .args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge"])
+                .args(options)
+                .arg("--prefix")
+                .arg(folder)
+                .args(self.packages()))
+        };
+        if self == Self::Peers {
+            return conda(&[]);
+        }
         if self == Self::Nvcc12 {
             // Its dependencies would bring a second C++ compiler.
-            run(Command::new("micromamba")
-                .args(["create", "--quiet", "--yes", "--no-deps", "--override-channels"])
-                .args(["--channel", "conda-forge", "--prefix"])
-                .arg(folder)
-                .args(self.packages()))?;
+            conda(&["--no-deps"])?;
             return symlink("../../nvvm", folder.join("targets/x86_64-linux/nvvm"));
         }
         run(Command::new("python3")

@@ -1,0 +1,52 @@
+//! `cargo xtask bench`: builds what `benches/run.py` needs, and runs it on a release build.
+
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use xtask::{Tool, cargo, crate_source, run, target_dir, workspace};
+
+pub fn run_all(names: &[&str]) -> io::Result<()> {
+    if !Tool::Peers.is_available() {
+        return Err(io::Error::other(
+            "the benchmark installs its peers with micromamba, which is not on PATH",
+        ));
+    }
+    let (peers, cuda) = (Tool::Peers.install()?, Tool::Cuda13.install()?);
+    let (sources, built) = (workspace().join("benches"), target_dir().join("bench"));
+    fs::create_dir_all(&built)?;
+    let compile = |source: &Path, name: &str| {
+        let mut nvcc = Tool::Cuda13.command();
+        nvcc.args(["-arch=compute_80", "-ptx", "-w", "-o"]).arg(built.join(name)).arg(source);
+        nvcc
+    };
+    for suite in ["yardstick", "added"] {
+        let mut nvcc = compile(&sources.join(suite).join("kernels.cu"), &format!("{suite}.ptx"));
+        run(nvcc.arg("-include").arg(sources.join("portable.h")))?;
+    }
+    run(&mut compile(&sources.join("shuffle.cu"), "shuffle.ptx"))?;
+    run(Command::new("cc")
+        .args(["-std=gnu11", "-O2", "-o"])
+        .args([built.join("launches"), sources.join("launches.c")])
+        .arg("-ldl"))?;
+
+    if (names.is_empty() || names.contains(&"large_module")) && !built.join("large.ptx").exists() {
+        // candle's largest module, with the yardstick's kernels after it so that there is a small one to run.
+        let candle = crate_source("candle-kernels", "0.11.1")?.join("src/mmvq_gguf.cu");
+        let mut nvcc = compile(&sources.join("yardstick/kernels.cu"), "large.ptx");
+        run(nvcc
+            .args(["--expt-relaxed-constexpr", "-include"])
+            .arg(candle)
+            .arg("-include")
+            .arg(sources.join("portable.h")))?;
+    }
+
+    run(cargo().args(["build", "--release", "--package", "anywarp-cli"]))?;
+    run(Command::new(target_dir().join("release/anywarp"))
+        .args(["run", "--engine", "jit", "--"])
+        .args([peers.join("bin/python"), "-B".into(), sources.join("run.py"), built, cuda.join("bin/ptxas")])
+        .args(names)
+        // NumPy's threads would otherwise spin on the cores being measured.
+        .env("OPENBLAS_NUM_THREADS", "1")
+        .env("PYTHONWARNINGS", "ignore"))
+}
