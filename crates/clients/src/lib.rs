@@ -1,7 +1,8 @@
 //! The harness of the end-to-end tests: it compiles the CUDA programs in `programs/` with real compilers,
 //! and runs them under the built `anywarp run`. It uses `xtask`, and nothing of anywarp but the executable.
 //!
-//! `answers/` holds what an H100 printed for some of them.
+//! `answers/` holds what some of them printed on an H100. `NAME.12.tsv` and `NAME.13.tsv` are `NAME.cu`, built
+//! by nvcc 12.9 and 13.0 and run with NVIDIA's own runtime of that version.
 
 mod build;
 mod run;
