@@ -101,7 +101,7 @@ def threads() -> None:
 
 
 def grid() -> None:
-    (small, little), (large, much) = (trial("grid_growth", str(blocks)) for blocks in (20_000, 200_000))
+    (small, little), (large, much) = (trial("grid_growth", str(blocks)) for blocks in (50_000, 500_000))
     print(f"\nTen times the grid takes {large / small:.1f} times as long,", end=" ")
     print(f"and {(much - little) / 2**20:+.1f} MiB of memory beyond the buffers.")
 

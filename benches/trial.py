@@ -1,7 +1,6 @@
 """Measurements that need a process of their own. Each prints its figures on one line."""
 
 import re
-import resource
 import sys
 import time
 from pathlib import Path
@@ -45,13 +44,14 @@ def kernel_time(built: Path, name: str) -> None:
     print(min(best_times([run] * 3)))
 
 
-def grid_growth(built: Path, side: str) -> None:
+def grid_growth(built: Path, blocks: str) -> None:
     """Milliseconds for a kernel with barriers, and the peak bytes that the process holds beyond its buffers."""
-    count = int(side) * 256
+    count = int(blocks) * 256
     cuda, inputs = Cuda((built / "yardstick.ptx").read_text()), floats(count)
     run, output = cuda.prepare("scan", (count // 256, 256, [inputs, inputs]))
     buffers = 3 * inputs.nbytes + output.nbytes
-    print(min(best_times([run] * 3)), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - buffers)
+    peak = 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    print(min(best_times([run] * 3)), peak - buffers)
 
 
 if __name__ == "__main__":

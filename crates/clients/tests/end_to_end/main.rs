@@ -2,6 +2,7 @@
 
 mod api_page;
 mod bad_input;
+mod benchmarks;
 mod driver;
 mod headers;
 mod language;
