@@ -27,8 +27,10 @@ pub fn file(name: &str) -> PathBuf {
 /// # Panics
 /// In CI, where a missing tool is a failure.
 pub fn have(tool: Tool) -> bool {
-    let installed =
-        if tool.is_available() { tool.install() } else { Err(std::io::ErrorKind::NotFound.into()) };
+    let installed = match tool.missing_program() {
+        Some(program) => Err(std::io::Error::other(format!("it needs `{program}`"))),
+        None => tool.install(),
+    };
     let Err(error) = installed else { return true };
     let problem = format!("{} cannot be installed here: {error}", tool.name());
     assert!(std::env::var_os("CI").is_none_or(|value| value != "true"), "{problem}");

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -33,24 +33,41 @@ fn anywarp() -> Command {
 pub fn lib_dir() -> PathBuf {
     let mut command = anywarp();
     command.arg("lib-dir");
-    Run(command).finish().succeeded().stdout.trim_end().into()
+    Run(command, DEADLINE).finish().succeeded().stdout.trim_end().into()
 }
 
 /// A command under `anywarp run`.
-pub struct Run(Command);
+pub struct Run(Command, Duration);
 
 impl Run {
     /// `anywarp run OPTIONS -- PROGRAM`.
     pub fn new(options: &[&str], program: impl AsRef<OsStr>) -> Self {
         let mut command = anywarp();
         command.arg("run").args(options).arg("--").arg(program);
-        Self(command)
+        Self(command, DEADLINE)
     }
 
     /// Adds an argument of the program.
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.0.arg(argument);
         self
+    }
+
+    /// Adds several.
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.0.args(arguments);
+        self
+    }
+
+    /// Runs it in this folder.
+    pub fn inside(mut self, folder: &Path) -> Self {
+        self.0.current_dir(folder);
+        self
+    }
+
+    /// Gives a whole suite longer than one program has.
+    pub fn allow_minutes(self, minutes: u64) -> Self {
+        Self(self.0, Duration::from_secs(60 * minutes))
     }
 
     /// Sets a variable of the environment.
@@ -69,7 +86,7 @@ impl Run {
         self.0.stdin(Stdio::null()).stdout(handle(&stdout)).stderr(handle(&stderr));
         let (mut child, start) = (self.0.spawn().expect("anywarp starts"), Instant::now());
         while child.try_wait().expect("it is our child").is_none() {
-            if start.elapsed() > DEADLINE {
+            if start.elapsed() > self.1 {
                 child.kill().expect("it is our child");
             }
             std::thread::sleep(Duration::from_millis(5));

@@ -14,6 +14,7 @@ usage: cargo xtask COMMAND
 
   test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
   tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang python)
+  clients [NAME...] run the suites of other people's software, with the long ones that `test` leaves out
   bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
   lint              rustfmt, clippy, ruff and mypy
   bindings          regenerate the C types in crates/sys from NVIDIA's headers
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     let outcome = match arguments[..] {
         ["test", ref rest @ ..] => test(rest),
         ["tools", ref names @ ..] => tools(names),
+        ["clients", ref names @ ..] => clients(names),
         ["bench", ref names @ ..] => bench::run_all(names),
         ["lint"] => lint(),
         ["bindings"] => bindings(),
@@ -67,6 +69,11 @@ fn test(arguments: &[&str]) -> io::Result<()> {
         command.env(EXECUTABLE_VARIABLE, debug_executable());
     }
     run(&mut command)
+}
+
+fn clients(names: &[&str]) -> io::Result<()> {
+    let suites = ["test", "--package", "anywarp-clients", "--test", "third_party"];
+    run(cargo().args(suites).args(["--", "--include-ignored", "--nocapture"]).args(names))
 }
 
 fn bindings() -> io::Result<()> {

@@ -1,11 +1,12 @@
 //! The third-party programs, and how each is installed.
 
+use std::env;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::{run, target_dir};
 
@@ -26,6 +27,10 @@ pub enum Tool {
     Linters,
     /// `bin/python` with NumPy, PyOpenCL, PoCL and Intel's OpenCL runtime. Available where micromamba is.
     Peers,
+    /// The jars of JavaCPP's preset for CUDA 13. It needs Maven and a JDK.
+    JavaCpp13,
+    /// The same for CUDA 12.
+    JavaCpp12,
 }
 
 impl Tool {
@@ -42,6 +47,8 @@ impl Tool {
             Self::Python => "python",
             Self::Linters => "linters",
             Self::Peers => "peers",
+            Self::JavaCpp13 => "javacpp13",
+            Self::JavaCpp12 => "javacpp12",
         }
     }
 
@@ -81,14 +88,26 @@ impl Tool {
             ],
             Self::Python => &["numpy==2.*"],
             Self::Linters => &["ruff==0.17.*", "mypy==2.5.*", "numpy==2.*"],
+            Self::JavaCpp13 => &["org.bytedeco:javacpp:1.5.13", "org.bytedeco:cuda:13.1-9.19-1.5.13"],
+            Self::JavaCpp12 => &["org.bytedeco:javacpp:1.5.12", "org.bytedeco:cuda:12.9-9.10-1.5.12"],
         }
     }
 
     /// Whether this machine has it or can install it.
     pub fn is_available(self) -> bool {
-        !matches!(self, Self::Nvcc12 | Self::Peers)
-            || self.is_installed()
-            || Command::new("micromamba").arg("--version").stdout(Stdio::null()).status().is_ok()
+        self.missing_program().is_none()
+    }
+
+    /// A program that it needs and that this machine lacks.
+    pub fn missing_program(self) -> Option<&'static str> {
+        let needed: &[&str] = match (self, self.is_installed()) {
+            (Self::Nvcc12 | Self::Peers, false) => &["micromamba"],
+            (Self::JavaCpp13 | Self::JavaCpp12, false) => &["javac", "mvn"],
+            (Self::JavaCpp13 | Self::JavaCpp12, true) => &["javac"],
+            _ => &[],
+        };
+        let path = env::var_os("PATH").unwrap_or_default();
+        needed.iter().copied().find(|name| !env::split_paths(&path).any(|it| it.join(name).is_file()))
     }
 
     /// Its root folder, after installing it if need be.
@@ -112,10 +131,11 @@ impl Tool {
             Self::Python | Self::Linters => ("python3".into(), None),
             Self::Peers => (root.join("bin/python"), None),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
+            Self::JavaCpp13 | Self::JavaCpp12 => panic!("JavaCPP is a library, and has no program"),
         };
         let mut command = Command::new(program);
         command.args(first_argument);
-        if matches!(self, Self::Python | Self::Linters) {
+        if command.get_program() == "python3" {
             command.env("PYTHONPATH", root);
         }
         command
@@ -140,7 +160,7 @@ impl Tool {
             Self::Cuda13 => folder.join("nvidia/cu13"),
             Self::Cuda12 => folder.join("nvidia/cuda_runtime"),
             Self::Clang => folder.join("ziglang"),
-            Self::Nvcc12 | Self::Python | Self::Linters | Self::Peers => folder,
+            _ => folder,
         })
     }
 
@@ -153,6 +173,9 @@ impl Tool {
                 .arg(folder)
                 .args(self.packages()))
         };
+        if matches!(self, Self::JavaCpp13 | Self::JavaCpp12) {
+            return copy_jars(self.packages(), folder);
+        }
         if self == Self::Peers {
             return conda(&[]);
         }
@@ -185,6 +208,23 @@ impl Tool {
     fn is_installed(self) -> bool {
         fs::read_to_string(self.receipt()).is_ok_and(|text| text == self.packages().join("\n"))
     }
+}
+
+/// Has Maven copy each artifact's classes, and its native code for this machine, into `folder`.
+fn copy_jars(artifacts: &[&str], folder: &Path) -> io::Result<()> {
+    let native = format!(":linux-{}", env::consts::ARCH.replace("aarch64", "arm64"));
+    fs::create_dir_all(folder.join(".mvn"))?;
+    // Each run is too short for the JVM's optimising compiler to pay.
+    fs::write(folder.join(".mvn/jvm.config"), "-XX:TieredStopAtLevel=1")?;
+    for artifact in artifacts {
+        for classifier in ["", &native] {
+            run(Command::new("mvn")
+                .current_dir(folder)
+                .args(["--batch-mode", "--quiet", "dependency:copy", "-DoutputDirectory=."])
+                .arg(format!("-Dartifact={artifact}:jar{classifier}")))?;
+        }
+    }
+    Ok(())
 }
 
 /// Waits for a lock that is held until the file is dropped.
