@@ -311,8 +311,8 @@ unsafe impl anywarp_exec::Device for Context {
         Platform::started().memory.mapped()
     }
 
-    fn maps(&self, bytes: Range<u64>, write: bool) -> bool {
-        Platform::started().memory.is_registered(bytes, write)
+    fn mapping(&self, address: u64, write: bool) -> Option<Range<u64>> {
+        Platform::started().memory.registered(address, write)
     }
 
     fn print(&self, text: &[u8]) {

@@ -116,8 +116,8 @@ unsafe impl Device for TestDevice {
         self.arena.clone()
     }
 
-    fn maps(&self, _: Range<u64>, _: bool) -> bool {
-        false
+    fn mapping(&self, _: u64, _: bool) -> Option<Range<u64>> {
+        None
     }
 
     fn print(&self, text: &[u8]) {

@@ -14,8 +14,8 @@ pub unsafe trait Device: Sync {
     /// The addresses that are all readable and writable now. The start never changes, the end only grows, and both
     /// are multiples of 4096. Engines check against a copy, and ask again before they report a fault.
     fn arena(&self) -> Range<u64>;
-    /// Whether a kernel may access these bytes outside the arena, as it may registered host memory.
-    fn maps(&self, bytes: Range<u64>, write: bool) -> bool;
+    /// The range outside the arena that holds `address` and that a kernel may access, as it may registered host memory.
+    fn mapping(&self, address: u64, write: bool) -> Option<Range<u64>>;
     /// Takes the output of one `printf`.
     fn print(&self, text: &[u8]);
     /// Allocates 16-byte-aligned arena memory from the device's heap, giving zero when it is full.

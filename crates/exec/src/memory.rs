@@ -82,6 +82,17 @@ impl Memory<'_> {
         }
     }
 
+    /// The host memory around a global `address` that is outside the arena, less its unaligned ends. Finding it takes
+    /// a lock, so it pays to do that once for a whole warp.
+    pub fn mapped_region(&self, address: u64, write: bool) -> Option<Region> {
+        const WIDEST_ACCESS: u64 = 64;
+        let outside = address.wrapping_sub(self.arena.start) >= self.arena.len;
+        let range = outside.then(|| self.device.mapping(address, write))??;
+        let start = range.start.next_multiple_of(WIDEST_ACCESS);
+        let len = range.end.checked_sub(start)? / WIDEST_ACCESS * WIDEST_ACCESS;
+        Some(Region { start, len, host: start as *mut u8 })
+    }
+
     /// The start of the arguments, shared memory and local memory, for code that does its own checks.
     pub fn bases(&self) -> [*mut u8; 3] {
         [self.params.host, self.shared.host, self.local]
@@ -97,8 +108,9 @@ impl Memory<'_> {
         }
         let host = match space {
             Space::Global | Space::Generic => self.arena.locate(address, bytes).or_else(|| {
-                let (range, arena) = (address..address.checked_add(bytes)?, self.device.arena());
-                (arena.contains(&address) || self.device.maps(range, write)).then_some(address as *mut u8)
+                let end = address.checked_add(bytes)?;
+                let mapped = || self.device.mapping(address, write).is_some_and(|range| end <= range.end);
+                (self.device.arena().contains(&address) || mapped()).then_some(address as *mut u8)
             }),
             Space::Shared => match (address >> CLUSTER_RANK_SHIFT).checked_sub(1) {
                 None => Some(self.shared),

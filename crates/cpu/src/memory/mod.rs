@@ -167,12 +167,12 @@ impl Memory {
         self.mapped().contains(&address) && self.find(address).or_else(|| self.find(address - 1)).is_none()
     }
 
-    pub(crate) fn is_registered(&self, bytes: Range<u64>, write: bool) -> bool {
-        self.find(bytes.start).is_some_and(|found| {
-            matches!(found.kind, Kind::Registered(_))
-                && bytes.end <= found.end()
-                && !(write && found.is_read_only())
-        })
+    /// The registered host memory that holds `address`, if it allows the access.
+    pub(crate) fn registered(&self, address: u64, write: bool) -> Option<Range<u64>> {
+        let allocations = self.allocations.read();
+        let (_, found) = allocations.range(..=address).next_back()?;
+        let allowed = matches!(found.kind, Kind::Registered(_)) && !(write && found.is_read_only());
+        (allowed && address < found.end()).then(|| found.address..found.end())
     }
 
     pub(crate) fn insert(&self, allocation: Allocation) -> u64 {

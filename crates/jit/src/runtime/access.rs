@@ -29,8 +29,12 @@ impl Request<'_, '_> {
         let (memory, ty) = (&self.block.memory, site.element);
         let left = match (site.op, ty.bytes() as usize * site.count) {
             (Op::Atomic(op, access), _) if access.space != Space::Shared => self.update_arena(site, op),
-            (Op::Load(access) | Op::Store(access), 4) => self.copy::<4>(site, memory.region(access.space)),
-            (Op::Load(access) | Op::Store(access), 8) => self.copy::<8>(site, memory.region(access.space)),
+            (Op::Load(access) | Op::Store(access), 4) => {
+                self.copy::<4>(site, self.region(site, access.space))
+            }
+            (Op::Load(access) | Op::Store(access), 8) => {
+                self.copy::<8>(site, self.region(site, access.space))
+            }
             _ => self.mask,
         };
         for lane in lanes(left) {
@@ -45,6 +49,18 @@ impl Request<'_, '_> {
             values.iter().enumerate().for_each(|(n, &value)| self.set(ty, site.at(lane, n), value));
         }
         Ok(())
+    }
+
+    /// Where the lanes' bytes most likely are: in host memory if the first lane's are, and otherwise in the usual place.
+    #[inline(always)]
+    fn region(&self, site: &AccessSite, space: Space) -> Region {
+        let (memory, write) = (&self.block.memory, !matches!(site.op, Op::Load(_)));
+        let first = lanes(self.mask).next().filter(|_| matches!(space, Space::Global | Space::Generic));
+        let global =
+            first.map(|lane| self.address(site, lane)).filter(|it| Space::resolve(*it).0 == Space::Global);
+        global
+            .and_then(|address| memory.mapped_region(address, write))
+            .unwrap_or_else(|| memory.region(space))
     }
 
     #[inline(always)]
@@ -113,15 +129,10 @@ impl Request<'_, '_> {
         let space = site.op.access().map_or(Space::Local, |access| access.space);
         let mut run: Option<(*mut u8, u32)> = None;
         let left =
-            self.each(
-                site,
-                self.block.memory.region(space),
-                ty.bytes().into(),
-                |lane, host| match &mut run {
-                    Some((same, sharing)) if *same == host => *sharing |= 1 << lane,
-                    _ => run.replace((host, 1 << lane)).into_iter().for_each(flush),
-                },
-            );
+            self.each(site, self.region(site, space), ty.bytes().into(), |lane, host| match &mut run {
+                Some((same, sharing)) if *same == host => *sharing |= 1 << lane,
+                _ => run.replace((host, 1 << lane)).into_iter().for_each(flush),
+            });
         run.into_iter().for_each(flush);
         lanes(self.mask & !left).for_each(|lane| self.set(ty, site.at(lane, 0), olds[lane].get()));
         left
