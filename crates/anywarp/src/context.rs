@@ -1,6 +1,6 @@
 //! What the crate keeps for one device, and how it calls the driver there.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 use std::{fmt, ptr};
 
 use anywarp_driver::Driver;
@@ -129,27 +129,7 @@ impl Context {
         let cause = if kind == ErrorKind::Fault { "a kernel has failed: " } else { "" };
         let explained =
             Error::new(kind, format_args!("cannot {what}: {cause}{error}")).with_code(error.code());
-        self.last_error().lines().map(str::trim).fold(explained, Error::line)
-    }
-
-    /// What the CPU device has to say about this thread's last failed call. A GPU says nothing.
-    fn last_error(&self) -> String {
-        /// How `anywarp_libcuda::Interface` starts. That crate may not be linked in.
-        #[repr(C)]
-        struct Interface {
-            _size: usize,
-            last_error: unsafe extern "C" fn(*mut u8, usize) -> usize,
-        }
-        let mut text = [0; 4096];
-        if let Some(get) = self.driver.interface() {
-            // SAFETY: that is the signature of `anywarpGetInterface`, and the text's size is passed with it.
-            unsafe {
-                let get =
-                    std::mem::transmute::<*mut c_void, extern "C" fn() -> &'static Interface>(get.as_ptr());
-                (get().last_error)(text.as_mut_ptr(), text.len());
-            }
-        }
-        until_nul(&text)
+        self.driver.last_error().unwrap_or_default().lines().map(str::trim).fold(explained, Error::line)
     }
 }
 

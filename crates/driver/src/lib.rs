@@ -9,6 +9,8 @@ use std::ffi::{OsStr, c_void};
 use std::ops::Deref;
 use std::ptr::NonNull;
 
+use anywarp_sys::driver::{CUfunction, CUresult};
+
 pub use error::{Error, LoadError};
 pub use table::Table;
 
@@ -17,6 +19,14 @@ pub const LIBRARY_NAME: &str = "libcuda.so.1";
 
 /// The one export that anywarp's driver has and NVIDIA's lacks.
 const INTERFACE_SYMBOL: &str = "anywarpGetInterface";
+
+/// How `anywarp_libcuda::Interface` starts. That crate may not be linked in.
+#[repr(C)]
+struct Extras {
+    _size: usize,
+    last_error: unsafe extern "C" fn(*mut u8, usize) -> usize,
+    can_run: unsafe extern "C" fn(CUfunction) -> CUresult,
+}
 
 /// A driver. It dereferences to the [`Table`] in which a null stream is the legacy default stream.
 pub struct Driver {
@@ -85,6 +95,34 @@ impl Driver {
     /// The address of `anywarpGetInterface`, which `anywarp-libcuda` declares.
     pub fn interface(&self) -> Option<NonNull<c_void>> {
         NonNull::new(self.interface? as *mut c_void)
+    }
+
+    /// What the CPU device has to say about this thread's last failed call. A GPU says nothing.
+    pub fn last_error(&self) -> Option<String> {
+        let read = self.extras()?.last_error;
+        // SAFETY: each call is given the size of its buffer, and returns the text's whole length.
+        let text = unsafe {
+            let mut text = vec![0; read([0].as_mut_ptr(), 1) + 1];
+            read(text.as_mut_ptr(), text.len());
+            text
+        };
+        let text = String::from_utf8_lossy(&text[..text.len() - 1]);
+        (!text.is_empty()).then(|| text.into_owned())
+    }
+
+    /// Fails for a kernel that the CPU device cannot run. [`Self::last_error`] then says why.
+    ///
+    /// # Safety
+    /// `function` is a `CUfunction` or a `CUkernel`.
+    pub unsafe fn can_run(&self, function: CUfunction) -> Result<(), Error> {
+        // SAFETY: as the caller promises.
+        self.extras().map_or(Ok(()), |extras| table::check(unsafe { (extras.can_run)(function) }))
+    }
+
+    fn extras(&self) -> Option<&'static Extras> {
+        type Get = extern "C" fn() -> &'static Extras;
+        // SAFETY: that is the signature of `anywarpGetInterface`.
+        Some(unsafe { std::mem::transmute::<unsafe extern "C" fn(), Get>(self.interface?) }())
     }
 }
 

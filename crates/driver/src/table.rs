@@ -45,6 +45,6 @@ macro_rules! table {
 anywarp_sys::driver_functions!(table);
 
 #[inline]
-fn check(code: CUresult) -> Result<(), Error> {
+pub(crate) fn check(code: CUresult) -> Result<(), Error> {
     if code == CUDA_SUCCESS { Ok(()) } else { Err(Error::Code(code)) }
 }
