@@ -192,7 +192,7 @@ impl Function {
 }
 
 #[cold]
-fn refused(refusal: Refusal) -> Error {
+pub(crate) fn refused(refusal: Refusal) -> Error {
     use anywarp_launch::Reason;
     // The usual advice for these names calls of the C API.
     let help = match refusal.reason {

@@ -23,7 +23,7 @@
 //! - A [`Buffer`] stays alive, and its uses stay in order, across streams and graphs.
 //!
 //! NVIDIA's driver and NVRTC are loaded at run time, so building needs no CUDA toolkit. The default feature
-//! `cpu` links the CPU device in.
+//! `cpu` links the CPU device in. The feature `vulkan` adds launches from Vulkan command buffers.
 //!
 //! This crate reaches every device through `anywarp-driver`. It may also depend on `anywarp-launch`,
 //! `anywarp-ptx` and `anywarp-sys`, and on `anywarp-libcuda` for that feature.
@@ -49,6 +49,8 @@ mod resource;
 mod shape;
 mod stream;
 mod value;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
 
 pub use anywarp_launch::Dim3;
 pub use arguments::{Argument, Arguments, Dynamic, Signature};

@@ -132,21 +132,8 @@ impl Module {
     ///
     /// So if a count must not exceed a buffer's length, keep the `Kernel` private to code that sees to it.
     pub unsafe fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
-        let symbols = self.kernels.iter().map(Declaration::symbol);
-        let named: Vec<&Declaration> =
-            find("kernel", name, symbols)?.iter().map(|at| &self.kernels[*at]).collect();
-        let fitting: Vec<&Declaration> = named.iter().copied().filter(|it| S::bind(it).is_ok()).collect();
-        let declaration = match (&named[..], &fitting[..]) {
-            (_, [only]) => only,
-            ([only], _) => S::bind(only).map(|()| only)?,
-            (_, []) => {
-                let error = Error::new(ErrorKind::Signature, format_args!("no kernel named `{name}` fits"));
-                let reasons = named.iter().filter_map(|it| S::bind(it).err());
-                return Err(reasons.fold(error, Error::line));
-            }
-            _ => return Err(ambiguous("kernel", name, fitting.iter().map(|it| it.symbol()))),
-        };
-        Function::load(&self.resource, self.raw.0, (*declaration).clone()).map(Kernel::new)
+        let declaration = choose(&self.kernels, name, S::bind)?;
+        Function::load(&self.resource, self.raw.0, declaration.clone()).map(Kernel::new)
     }
 
     /// A `__device__`, `__constant__` or `__managed__` variable, as a buffer of as many `T` as it holds.
@@ -182,6 +169,27 @@ impl Module {
     pub fn as_raw(&self) -> *mut c_void {
         self.raw.0.cast()
     }
+}
+
+/// The one kernel that `name` can mean and that `bind` accepts.
+pub(crate) fn choose<'a>(
+    kernels: &'a [Declaration],
+    name: &str,
+    bind: fn(&Declaration) -> Result<()>,
+) -> Result<&'a Declaration> {
+    let symbols = kernels.iter().map(Declaration::symbol);
+    let named: Vec<&Declaration> = find("kernel", name, symbols)?.iter().map(|at| &kernels[*at]).collect();
+    let fitting: Vec<&Declaration> = named.iter().copied().filter(|it| bind(it).is_ok()).collect();
+    Ok(match (&named[..], &fitting[..]) {
+        (_, [only]) => only,
+        ([only], _) => bind(only).map(|()| only)?,
+        (_, []) => {
+            let error = Error::new(ErrorKind::Signature, format_args!("no kernel named `{name}` fits"));
+            let reasons = named.iter().filter_map(|it| bind(it).err());
+            return Err(reasons.fold(error, Error::line));
+        }
+        _ => return Err(ambiguous("kernel", name, fitting.iter().map(|it| it.symbol()))),
+    })
 }
 
 /// The positions of the symbols that `name` can mean. There is at least one.

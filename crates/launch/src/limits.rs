@@ -130,6 +130,13 @@ impl Limits {
         Ok(limits)
     }
 
+    /// These limits for a launch from a Vulkan command buffer, given the device's `maxComputeWorkGroupCount` and
+    /// `maxComputeSharedMemorySize`. There a kernel cannot opt in to more shared memory.
+    pub fn in_vulkan(self, max_grid: Dim3, shared: u32) -> Self {
+        let shared = shared.max(self.shared_per_block);
+        Self { max_grid, shared_per_block: shared, shared_per_block_opt_in: shared, ..self }
+    }
+
     /// The answer for a `CUdevice_attribute` number, if it is one of these limits.
     pub fn attribute(mut self, attribute: u32) -> Option<u32> {
         self.fields().into_iter().find(|(number, _)| *number == attribute).map(|(_, value)| *value)
