@@ -16,6 +16,7 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 const FOLDER: &str = "anywarp-libraries";
 const DRIVER: &str = "libcuda.so.1";
 const LINKS: [(&str, &str); 2] = [("libcuda.so", DRIVER), ("libcudart.so", "libcudart.so.13")];
+const VULKAN_MANIFEST: (&str, &[u8]) = ("anywarp.json", include_bytes!("../../vulkan-layer/manifest.json"));
 
 /// A folder that holds exactly the libraries of this executable.
 pub struct Libraries {
@@ -42,17 +43,22 @@ impl Libraries {
         )
     }
 
-    /// The shared libraries.
+    /// The CUDA libraries. The Vulkan loader opens the layer itself.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        LIBRARIES
-            .iter()
-            .filter(|(name, _)| name.contains(".so") && self.includes(name))
-            .map(|(name, _)| self.folder.join(name))
+        let names = LIBRARIES.iter().map(|(name, _)| *name);
+        names
+            .filter(|name| name.starts_with("libcuda") && name.contains(".so") && self.includes(name))
+            .map(|name| self.folder.join(name))
+    }
+
+    /// The folder with the Vulkan layer's manifest.
+    pub fn vulkan_manifests(&self) -> PathBuf {
+        self.folder.join("vulkan/implicit_layer.d")
     }
 
     /// Whether `path` is a folder that some `anywarp` unpacked, or a file in one.
     pub fn owns(path: &Path) -> bool {
-        path.ancestors().skip(1).take(2).any(|folder| folder.ends_with(FOLDER))
+        path.ancestors().skip(1).take(3).any(|folder| folder.ends_with(FOLDER))
     }
 
     fn includes(&self, name: &str) -> bool {
@@ -80,6 +86,9 @@ impl Libraries {
         for (name, target) in LINKS.into_iter().filter(|(_, target)| libraries.includes(target)) {
             libraries.put_link(name, target)?;
         }
+        let manifests = Self { folder: libraries.vulkan_manifests(), device };
+        make_private(&manifests.folder)?;
+        manifests.put_file(VULKAN_MANIFEST.0, VULKAN_MANIFEST.1)?;
         Ok(libraries)
     }
 

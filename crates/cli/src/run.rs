@@ -79,6 +79,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(OsStr::new(":")));
     // AddressSanitizer stops if any library precedes it. Ours replace none of its functions.
     command.env("ASAN_OPTIONS", in_front("ASAN_OPTIONS", ["verify_asan_link_order=0"]));
+    enable_vulkan_layer(&mut command, &libraries);
 
     let error = command.exec();
     eprintln!("anywarp: cannot run `{}`: {error}", program.display());
@@ -86,6 +87,22 @@ pub fn run(options: Options) -> Result<ExitCode> {
         eprintln!("  help: for the one in this folder, write `./{}`", program.display());
     }
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+}
+
+/// An implicit layer is nearer the program than any that the user enables, and needs no variable that they might set.
+fn enable_vulkan_layer(command: &mut Command, libraries: &Libraries) {
+    let default = others("XDG_CONFIG_DIRS").is_empty().then(|| "/etc/xdg".into());
+    command.env(
+        "XDG_CONFIG_DIRS",
+        in_front("XDG_CONFIG_DIRS", [libraries.folder.clone()].into_iter().chain(default)),
+    );
+    // Where this is set, a recent loader looks nowhere else.
+    if env::var_os("VK_IMPLICIT_LAYER_PATH").is_some() {
+        command.env(
+            "VK_IMPLICIT_LAYER_PATH",
+            in_front("VK_IMPLICIT_LAYER_PATH", [libraries.vulkan_manifests()]),
+        );
+    }
 }
 
 fn in_front(variable: &str, entries: impl IntoIterator<Item = impl Into<OsString>>) -> OsString {

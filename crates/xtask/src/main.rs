@@ -13,7 +13,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
-  tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang python)
+  tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang vulkan-headers python)
   clients [NAME...] run the suites of other people's software, with the long ones that `test` leaves out
   bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
   lint              rustfmt, clippy, ruff and mypy

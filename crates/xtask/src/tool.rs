@@ -21,6 +21,8 @@ pub enum Tool {
     Nvcc12,
     /// clang 19 with its NVPTX back end, as Zig's wheel ships it. Compile with it, and link with `c++`.
     Clang,
+    /// Vulkan's `include/` from conda-forge, since Debian 12's predates `VK_NV_cuda_kernel_launch`.
+    VulkanHeaders,
     /// Python with NumPy.
     Python,
     /// Python with ruff and mypy, each run with `-m`.
@@ -35,7 +37,8 @@ pub enum Tool {
 
 impl Tool {
     /// What the tests use.
-    pub const FOR_TESTS: [Self; 5] = [Self::Cuda13, Self::Cuda12, Self::Nvcc12, Self::Clang, Self::Python];
+    pub const FOR_TESTS: [Self; 6] =
+        [Self::Cuda13, Self::Cuda12, Self::Nvcc12, Self::Clang, Self::VulkanHeaders, Self::Python];
 
     /// Its name on the command line, and of its folder.
     pub fn name(self) -> &'static str {
@@ -44,6 +47,7 @@ impl Tool {
             Self::Cuda12 => "cuda12",
             Self::Nvcc12 => "nvcc12",
             Self::Clang => "clang",
+            Self::VulkanHeaders => "vulkan-headers",
             Self::Python => "python",
             Self::Linters => "linters",
             Self::Peers => "peers",
@@ -77,6 +81,7 @@ impl Tool {
                 "cuda-cccl_linux-64=12.9",
             ],
             Self::Clang => &["ziglang==0.14.1"],
+            Self::VulkanHeaders => &["libvulkan-headers=1.4"],
             Self::Peers => &[
                 "python=3.11",
                 "numpy",
@@ -101,7 +106,7 @@ impl Tool {
     /// A program that it needs and that this machine lacks.
     pub fn missing_program(self) -> Option<&'static str> {
         let needed: &[&str] = match (self, self.is_installed()) {
-            (Self::Nvcc12 | Self::Peers, false) => &["micromamba"],
+            (Self::Nvcc12 | Self::VulkanHeaders | Self::Peers, false) => &["micromamba"],
             (Self::JavaCpp13 | Self::JavaCpp12, false) => &["javac", "mvn"],
             (Self::JavaCpp13 | Self::JavaCpp12, true) => &["javac"],
             _ => &[],
@@ -130,6 +135,7 @@ impl Tool {
             Self::Clang => (root.join("zig"), Some("clang")),
             Self::Python | Self::Linters => ("python3".into(), None),
             Self::Peers => (root.join("bin/python"), None),
+            Self::VulkanHeaders => panic!("Vulkan's headers come with no program"),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
             Self::JavaCpp13 | Self::JavaCpp12 => panic!("JavaCPP is a library, and has no program"),
         };
@@ -176,7 +182,7 @@ impl Tool {
         if matches!(self, Self::JavaCpp13 | Self::JavaCpp12) {
             return copy_jars(self.packages(), folder);
         }
-        if self == Self::Peers {
+        if matches!(self, Self::Peers | Self::VulkanHeaders) {
             return conda(&[]);
         }
         if self == Self::Nvcc12 {

@@ -1,0 +1,154 @@
+//! Finding the layer's own object for a handle, its hook for a name, and the next layer's function.
+
+use std::ffi::{CString, c_void};
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::instance::Instance;
+
+/// A function of any signature.
+pub type Entry = unsafe extern "system" fn();
+
+/// The suffixes under which one command may go. A core name is last, since it may be there and not be enabled.
+const SUFFIXES: [&str; 3] = ["KHR", "EXT", ""];
+
+/// The name that a command shares with its aliases and with its `PFN_` type.
+pub fn base_name(name: &str) -> &str {
+    let name = name.strip_prefix("PFN_").unwrap_or(name);
+    SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+}
+
+/// The hook for the command `$name`, among pairs of a `PFN_` type and a function of that type.
+macro_rules! hooks {
+    ($name:expr; $($kind:ident => $hook:expr,)*) => {{
+        let name = $crate::dispatch::base_name($name);
+        None$(.or_else(|| (name == $crate::dispatch::base_name(stringify!($kind))).then(|| {
+            // SAFETY: the caller casts it back to the type of the command that it asked for.
+            unsafe { std::mem::transmute::<ash::vk::$kind, $crate::dispatch::Entry>($hook) }
+        })))*
+    }};
+}
+
+/// The next layer's function of this `PFN_` type, from a [`Next`]. It needs an `unsafe` block.
+macro_rules! next {
+    ($next:expr, $kind:ident) => {
+        std::mem::transmute::<$crate::dispatch::Entry, ash::vk::$kind>($next.required(stringify!($kind)))
+    };
+}
+
+/// The rest of the chain, for one logical device.
+pub struct Next {
+    pub instance: Arc<Instance>,
+    pub handle: vk::Device,
+    get: vk::PFN_vkGetDeviceProcAddr,
+    found: RwLock<FxHashMap<&'static str, Entry>>,
+}
+
+impl Next {
+    pub fn new(instance: Arc<Instance>, handle: vk::Device, get: vk::PFN_vkGetDeviceProcAddr) -> Self {
+        Self { instance, handle, get, found: RwLock::default() }
+    }
+
+    /// The function with exactly this name.
+    pub fn find(&self, name: &str) -> Option<Entry> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the device lives as long as this value is used, and the name ends in a NUL.
+        unsafe { (self.get)(self.handle, name.as_ptr()) }
+    }
+
+    /// The function that a hook stands in for. A hook is handed out only where there is one.
+    pub fn required(&self, kind: &'static str) -> Entry {
+        if let Some(entry) = self.found.read().get(kind) {
+            return *entry;
+        }
+        let names = SUFFIXES.map(|suffix| format!("{}{suffix}", base_name(kind)));
+        // The loader asks the instance, not the device, for the commands of instance extensions.
+        let entry = (names.iter().find_map(|name| self.find(name)))
+            .or_else(|| names.iter().find_map(|name| self.instance.find(name)))
+            .unwrap_or_else(|| panic!("the Vulkan driver has no {}", base_name(kind)));
+        self.found.write().insert(kind, entry);
+        entry
+    }
+}
+
+/// What an instance shares with its physical devices, and a device with its queues and command buffers.
+///
+/// # Safety
+/// `handle` is a live dispatchable handle.
+pub unsafe fn key(handle: impl Handle) -> u64 {
+    // SAFETY: the loader keeps the address of a dispatch table at the start of every dispatchable object.
+    unsafe { *(handle.as_raw() as *const *const c_void) as u64 }
+}
+
+/// The layer's objects of one kind, by handle.
+pub struct Registry<T>(RwLock<FxHashMap<u64, Arc<T>>>);
+
+impl<T> Registry<T> {
+    pub const fn new() -> Self {
+        Self(RwLock::new(FxHashMap::with_hasher(FxBuildHasher)))
+    }
+
+    pub fn insert(&self, handle: u64, object: T) {
+        self.0.write().insert(handle, Arc::new(object));
+    }
+
+    pub fn share(&self, handle: u64) -> Option<Arc<T>> {
+        self.0.read().get(&handle).cloned()
+    }
+
+    /// Spares the launch command the cost of counting references.
+    ///
+    /// # Safety
+    /// The object is not removed while the result is used. Vulkan promises that of a command's arguments.
+    #[inline]
+    pub unsafe fn get<'a>(&self, handle: u64) -> Option<&'a T> {
+        // SAFETY: the map's own reference keeps the object where it is.
+        self.0.read().get(&handle).map(|object| unsafe { &*Arc::as_ptr(object) })
+    }
+
+    pub fn remove(&self, handle: u64) -> Option<Arc<T>> {
+        self.0.write().remove(&handle)
+    }
+
+    /// Removes the objects that `unwanted` picks. They are dropped outside the lock.
+    pub fn remove_all(&self, unwanted: impl Fn(&T) -> bool) {
+        let removed: Vec<_> = self.0.write().extract_if(|_, object| unwanted(object)).collect();
+        drop(removed);
+    }
+}
+
+/// A C array, which may be null if it is empty.
+///
+/// # Safety
+/// Unless it is null, `start` points to `count` values that outlive the result.
+pub unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
+    // SAFETY: as the caller promises.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
+}
+
+/// Answers by Vulkan's two-call rule: with the count if `out` is null, and otherwise with as much as fits.
+///
+/// # Safety
+/// Unless it is null, `out` has room for `*count` values.
+pub unsafe fn enumerate<T: Copy>(all: &[T], count: &mut usize, out: *mut T) -> vk::Result {
+    if out.is_null() {
+        *count = all.len();
+        return vk::Result::SUCCESS;
+    }
+    *count = all.len().min(*count);
+    // SAFETY: no more is written than there is room for.
+    unsafe { out.copy_from_nonoverlapping(all.as_ptr(), *count) };
+    if *count < all.len() { vk::Result::INCOMPLETE } else { vk::Result::SUCCESS }
+}
+
+/// Runs the body of a command, so that a panic becomes an error and does not reach the application.
+#[inline]
+pub fn guard(body: impl FnOnce() -> ash::prelude::VkResult<()>) -> vk::Result {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)) {
+        Ok(result) => result.err().unwrap_or(vk::Result::SUCCESS),
+        Err(_) => vk::Result::ERROR_UNKNOWN,
+    }
+}

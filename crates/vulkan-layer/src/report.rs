@@ -1,0 +1,73 @@
+//! Explaining a problem, on standard error and through `VK_EXT_debug_utils`.
+
+use std::ffi::{CStr, CString};
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use anywarp_launch::Folder;
+use ash::vk;
+use parking_lot::Mutex;
+
+use crate::instance::Instance;
+
+/// Something that the application should be told.
+#[derive(Debug)]
+pub struct Problem {
+    text: String,
+    /// The valid-usage rule that was broken, if the specification has one for it.
+    rule: Option<&'static CStr>,
+    /// What the CPU device has already printed about it.
+    cause: Option<String>,
+}
+
+impl Problem {
+    #[cold]
+    pub fn new(text: impl Display) -> Self {
+        Self { text: text.to_string(), rule: None, cause: None }
+    }
+
+    pub fn breaking(self, rule: &'static CStr) -> Self {
+        Self { rule: Some(rule), ..self }
+    }
+
+    pub fn help(self, advice: impl Display) -> Self {
+        Self { text: format!("{}\n  help: {advice}", self.text), ..self }
+    }
+
+    pub fn caused_by(self, printed: String) -> Self {
+        Self { cause: Some(printed), ..self }
+    }
+}
+
+impl Instance {
+    /// Messengers get every message in full. Standard error has repeats folded, and obeys `ANYWARP_QUIET`.
+    #[cold]
+    pub fn report(&self, commands: Option<vk::CommandBuffer>, problem: &Problem) {
+        static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
+        static QUIET: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("ANYWARP_QUIET").is_some_and(|it| !it.is_empty() && it != "0"));
+
+        let rule = problem.rule.map(|rule| format!("\n  rule: {}", rule.to_string_lossy()));
+        let text = format!("{}{}", problem.text, rule.unwrap_or_default());
+        if !*QUIET && let Some(text) = FOLDER.lock().fold(&text) {
+            // A closed standard error is no reason to fail.
+            let _ = std::io::stderr().write_all(format!("anywarp: {text}\n").as_bytes());
+        }
+
+        let Some(submit) = self.submit_message else { return };
+        let cause = problem.cause.iter().map(|cause| format!("\n{cause}"));
+        let text = CString::new((text + &cause.collect::<String>()).replace('\0', " ")).unwrap_or_default();
+        let object = commands.map(|handle| vk::DebugUtilsObjectNameInfoEXT::default().object_handle(handle));
+        let message = vk::DebugUtilsMessengerCallbackDataEXT::default()
+            .message_id_name(problem.rule.unwrap_or(c"anywarp"))
+            .message(&text)
+            .objects(object.as_slice());
+        let kind = match commands {
+            Some(_) => vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION,
+            None => vk::DebugUtilsMessageTypeFlagsEXT::GENERAL,
+        };
+        // SAFETY: the instance is live and has the extension, and the message outlives the call.
+        unsafe { submit(self.core.handle(), vk::DebugUtilsMessageSeverityFlagsEXT::ERROR, kind, &message) };
+    }
+}

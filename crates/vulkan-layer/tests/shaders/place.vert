@@ -1,0 +1,5 @@
+// place.spv comes from: glslangValidator -V place.vert -o place.spv
+#version 450
+layout(location = 0) in vec2 position;
+
+void main() { gl_Position = vec4(position, 0, 1); }
