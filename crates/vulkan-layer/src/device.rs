@@ -16,7 +16,7 @@ use crate::cpu::{self, Context, Cpu};
 use crate::dispatch::{Entry, Next, Registry, array, guard, key};
 use crate::instance::Instance;
 use crate::report::Problem;
-use crate::route::Route;
+use crate::route::{Route, lacks_its_cuda};
 use crate::{annotate, launch, loader, module, record};
 
 /// The rest of the chain for every device.
@@ -117,7 +117,13 @@ pub unsafe extern "system" fn create(
         let wanted = names.iter().any(|name| CStr::from_ptr(*name) == extension::NAME);
         match wanted.then(|| Route::of(&instance, physical)).flatten() {
             Some(route) => create_with_extension(&instance, physical, route, info, create),
-            None => create(info).map(drop),
+            None => create(info).map(drop).inspect_err(|error| {
+                if *error == failed && lacks_its_cuda(&instance, physical) {
+                    let problem =
+                        Problem::new("NVIDIA's Vulkan driver may have failed for want of its CUDA driver");
+                    instance.report(None, &problem.help("start the program with `anywarp run --device gpu`"));
+                }
+            }),
         }
     })
 }

@@ -1,7 +1,10 @@
 //! Finding the layer's own object for a handle, its hook for a name, and the next layer's function.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_void};
+use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk::{self, Handle};
 use parking_lot::RwLock;
@@ -83,6 +86,18 @@ pub unsafe fn key(handle: impl Handle) -> u64 {
     unsafe { *(handle.as_raw() as *const *const c_void) as u64 }
 }
 
+/// Counts removals from any registry. What a thread has looked up is good for as long as this stays the same.
+static REMOVALS: AtomicU64 = AtomicU64::new(0);
+
+/// A registry's address, a handle and the count of removals; and the object that they led to.
+type Lookup = ((usize, u64, u64), *const ());
+
+const REMEMBERED: usize = 64;
+
+thread_local! {
+    static RECENT: [Cell<Lookup>; REMEMBERED] = const { [const { Cell::new(((0, 0, 0), ptr::null())) }; REMEMBERED] };
+}
+
 /// The layer's objects of one kind, by handle.
 pub struct Registry<T>(RwLock<FxHashMap<u64, Arc<T>>>);
 
@@ -92,30 +107,44 @@ impl<T> Registry<T> {
     }
 
     pub fn insert(&self, handle: u64, object: T) {
-        self.0.write().insert(handle, Arc::new(object));
+        let replaced = self.0.write().insert(handle, Arc::new(object));
+        REMOVALS.fetch_add(replaced.is_some().into(), Ordering::Release);
     }
 
     pub fn share(&self, handle: u64) -> Option<Arc<T>> {
         self.0.read().get(&handle).cloned()
     }
 
-    /// Spares the launch command the cost of counting references.
+    /// Takes no lock for a handle that this thread used lately. Two locks would be most of what the layer adds to
+    /// the recording of a launch.
     ///
     /// # Safety
     /// The object is not removed while the result is used. Vulkan promises that of a command's arguments.
     #[inline]
     pub unsafe fn get<'a>(&self, handle: u64) -> Option<&'a T> {
-        // SAFETY: the map's own reference keeps the object where it is.
-        self.0.read().get(&handle).map(|object| unsafe { &*Arc::as_ptr(object) })
+        let question = (ptr::from_ref(self).addr(), handle, REMOVALS.load(Ordering::Acquire));
+        // Command buffers are aligned addresses and functions are consecutive numbers, so every bit must count.
+        let slot = (handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - REMEMBERED.ilog2())) as usize;
+        let object = RECENT.with(|recent| {
+            if recent[slot].get().0 != question {
+                recent[slot].set((question, Arc::as_ptr(self.0.read().get(&handle)?).cast()));
+            }
+            Some(recent[slot].get().1)
+        })?;
+        // SAFETY: nothing has been removed since the map held this, and the map's reference keeps it where it is.
+        Some(unsafe { &*object.cast() })
     }
 
     pub fn remove(&self, handle: u64) -> Option<Arc<T>> {
-        self.0.write().remove(&handle)
+        let removed = self.0.write().remove(&handle);
+        REMOVALS.fetch_add(1, Ordering::Release);
+        removed
     }
 
     /// Removes the objects that `unwanted` picks. They are dropped outside the lock.
     pub fn remove_all(&self, unwanted: impl Fn(&T) -> bool) {
         let removed: Vec<_> = self.0.write().extract_if(|_, object| unwanted(object)).collect();
+        REMOVALS.fetch_add(1, Ordering::Release);
         drop(removed);
     }
 }

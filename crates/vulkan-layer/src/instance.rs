@@ -8,7 +8,7 @@ use ash::nv::cuda_kernel_launch as extension;
 use ash::vk;
 
 use crate::dispatch::{Entry, Registry, array, enumerate, key};
-use crate::route::Route;
+use crate::route::{Route, lacks_its_cuda};
 use crate::{annotate, chain, device, launch, loader, module};
 
 /// The revision of the extension that the layer provides.
@@ -130,7 +130,8 @@ unsafe extern "system" fn extensions(
     // SAFETY: the arguments are the application's. `*count` is read only if there is a list that it measures.
     unsafe {
         let Some(instance) = Instance::of(physical) else { return vk::Result::ERROR_INITIALIZATION_FAILED };
-        if layer.as_ref().is_some_and(|first| *first != 0) || added(&instance, physical).is_none() {
+        let (add, hide) = (added(&instance, physical).is_some(), lacks_its_cuda(&instance, physical));
+        if layer.as_ref().is_some_and(|first| *first != 0) || !(add || hide) {
             return (instance.core.fp_v1_0().enumerate_device_extension_properties)(
                 physical, layer, count, out,
             );
@@ -139,7 +140,14 @@ unsafe extern "system" fn extensions(
             Ok(all) => all,
             Err(error) => return error,
         };
-        all.extend(vk::ExtensionProperties::default().spec_version(REVISION).extension_name(extension::NAME));
+        if add {
+            all.extend(
+                vk::ExtensionProperties::default().spec_version(REVISION).extension_name(extension::NAME),
+            );
+        } else {
+            let unusable = [Ok(extension::NAME), Ok(ash::nvx::binary_import::NAME)];
+            all.retain(|it| !unusable.contains(&it.extension_name_as_c_str()));
+        }
         let mut room = if out.is_null() { 0 } else { *count as usize };
         let result = enumerate(&all, &mut room, out);
         *count = room as u32;

@@ -37,10 +37,12 @@ impl Route {
         let has = |name: &CStr| extensions.iter().any(|it| it.extension_name_as_c_str() == Ok(name));
         let is_lavapipe = properties.vendor_id == vk::VendorId::MESA.as_raw() as u32
             && properties.device_name_as_c_str().is_ok_and(|name| name.to_bytes().starts_with(b"llvmpipe"));
-        if has(ash::nv::cuda_kernel_launch::NAME) {
+        if lacks_its_cuda(instance, physical) {
+            None
+        } else if has(ash::nv::cuda_kernel_launch::NAME) {
             Some(Self::Native)
         } else if properties.vendor_id == NVIDIA && has(ash::nvx::binary_import::NAME) {
-            CUDA.as_ref().filter(|driver| !driver.is_anywarp()).map(Self::BinaryImport)
+            CUDA.as_ref().map(Self::BinaryImport)
         } else if is_lavapipe && forward::AVAILABLE {
             CUDA.as_ref().filter(|driver| driver.is_anywarp()).map(Self::Cpu)
         } else {
@@ -92,6 +94,14 @@ impl Route {
         Ok(limits
             .in_vulkan(vulkan.max_compute_work_group_count.into(), vulkan.max_compute_shared_memory_size))
     }
+}
+
+/// Whether this is NVIDIA's device in a process whose CUDA driver is anywarp's. NVIDIA's Vulkan driver calls its own
+/// for kernels, and then fails to create a device that enables either extension.
+pub fn lacks_its_cuda(instance: &Instance, physical: vk::PhysicalDevice) -> bool {
+    // SAFETY: the layer is given only live physical devices.
+    let vendor = unsafe { instance.core.get_physical_device_properties(physical) }.vendor_id;
+    vendor == NVIDIA && CUDA.as_ref().is_some_and(Driver::is_anywarp)
 }
 
 /// The limits of the first CUDA device, or of one with the wanted UUID or name. A twin has the same limits.

@@ -143,7 +143,8 @@ impl<'a> Recorder<'a> {
             let name = launch.function.info.display_name();
             let problem =
                 Problem::new(format_args!("cannot launch `{name}` on the CPU while a query is active"));
-            self.buffer
+            _ = self
+                .buffer
                 .refuse(UNSUPPORTED, &problem.help("end the query first; timestamps may surround a launch"));
             return;
         }

@@ -140,7 +140,7 @@ fn a_driver_with_the_extension_gets_its_commands_and_its_own_cache() {
 #[test]
 fn other_devices_do_not_get_the_extension() {
     // NVIDIA's driver needs its own CUDA driver, which `--device cpu` hides.
-    for (pose, device) in [("other", "cpu"), ("other", "gpu"), ("nvx", "cpu")] {
+    for (pose, device) in [("other", "cpu"), ("other", "gpu"), ("nvx", "cpu"), ("nv", "cpu")] {
         let Some(lines) = over_impostor(pose, device, client) else { return };
         assert_eq!(lines, ["no device has VK_NV_cuda_kernel_launch"], "{pose} on the {device}");
     }
