@@ -35,7 +35,8 @@ impl Emitter<'_> {
         }
         self.stage_size = self.stage_size.max((args.len() + outs.len()) * STAGE_SLOT);
         let types = |vars: &[Var]| vars.iter().map(|&var| function.ty(var)).collect();
-        let (site, mask) = (self.sites.len(), &self.mask);
+        let (site, mask) =
+            (if self.in_outline { "%site".into() } else { self.sites.len().to_string() }, &self.mask);
         self.sites.push(Site { action, line, args: types(args), outs: types(outs) });
         let perform = self.text.invariant("ptr", "%call", offset_of!(Call, perform));
         let status = value!(

@@ -63,6 +63,9 @@ struct Emitter<'a> {
     /// For each load that was checked ahead, by its first result, where lane 0 reads.
     located: HashMap<Var, Name>,
     stage_size: usize,
+    /// Whether scattered accesses go in functions of their own, and whether one is being written.
+    outlines: bool,
+    in_outline: bool,
 }
 
 /// Writes the kernel, and completes `plan` for it.
@@ -78,7 +81,7 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
     let phis = function.blocks.iter().flat_map(|block| &block.phis);
     live_in.iter().flatten().chain(phis).for_each(|var| slotted[var.index()] = true);
 
-    let (sites, text, block, mask, values, located) = Default::default();
+    let (sites, text, block, mask, values, located, outlines, in_outline) = Default::default();
     let stage_size = STAGE_SLOT;
     let mut emitter = Emitter {
         analysis,
@@ -93,7 +96,10 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
         values,
         located,
         stage_size,
+        outlines,
+        in_outline,
     };
+    emitter.outlines = emitter.has_many_scattered_accesses();
     emitter.entry();
     (0..function.blocks.len()).for_each(|block| emitter.basic_block(block));
     let stage = format!("%stage = alloca [{} x i8], align 64", emitter.stage_size);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
+use std::mem::take;
 
 use anywarp_ir::Ty;
 
@@ -94,11 +95,13 @@ impl Display for Type {
     }
 }
 
-/// The body of the one function in a module.
+/// A module, and the function that is being written.
 #[derive(Default)]
 pub(super) struct Text {
     body: String,
     declarations: BTreeSet<String>,
+    /// The parameters and body of each function that is finished.
+    functions: Vec<String>,
     names: u32,
     /// The label of the basic block being written.
     pub(super) here: Name,
@@ -248,9 +251,29 @@ impl Text {
         line!(self, "call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)");
     }
 
+    /// Sets the current function aside, to write another.
+    pub(super) fn suspend(&mut self) -> (String, u32, Name) {
+        let suspended = (take(&mut self.body), take(&mut self.names), take(&mut self.here));
+        self.label("entry");
+        suspended
+    }
+
+    /// Ends a function that returns a pointer, and gives its name, which is an earlier one's if they are the same.
+    pub(super) fn define_and_resume(&mut self, parameters: &str, suspended: (String, u32, Name)) -> Name {
+        let function = format!("({parameters}) #0 {{\n{}}}\n", self.body);
+        (self.body, self.names, self.here) = suspended;
+        let number = self.functions.iter().position(|other| *other == function).unwrap_or_else(|| {
+            self.functions.push(function);
+            self.functions.len() - 1
+        });
+        format!("@access{number}")
+    }
+
     /// The module, starting with `first`, and without the attribute group `#0` that names the processor.
     pub(super) fn finish(self, signature: &str, first: &str) -> String {
-        let declarations: String = self.declarations.into_iter().collect();
+        let define = |(number, function)| format!("define internal fastcc ptr @access{number}{function}");
+        let functions = self.functions.into_iter().enumerate().map(define);
+        let declarations: String = functions.chain(self.declarations).collect();
         let metadata = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 2000, i32 1}\n";
         format!("define {signature} #0 {{\n  {first}\n{}}}\n{declarations}{metadata}", self.body)
     }

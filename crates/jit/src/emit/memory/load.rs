@@ -35,9 +35,11 @@ impl<'a> Emitter<'a> {
     pub(super) fn load(&mut self, shape: Shape<'a>, position: usize) {
         let key = shape.node.outs[0];
         if !self.located.contains_key(&key) {
-            match shape.run.filter(|_| !self.analysis.varies(shape.node.index())) {
-                Some(_) => self.locate_runs(shape, position),
-                None => self.locate_lanes(&shape),
+            if self.is_run(&shape) {
+                self.locate_runs(shape, position);
+            } else {
+                let pointer = self.outline(&shape, |this| this.locate_lanes(&shape));
+                self.located.insert(key, pointer);
             }
         }
         let pointer = self.located.remove(&key).unwrap_or_default();
@@ -47,7 +49,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Finds where to load from, for a load whose lanes may be anywhere.
-    fn locate_lanes(&mut self, shape: &Shape) {
+    fn locate_lanes(&mut self, shape: &Shape) -> Name {
         let [scattered, slow, buffered, located] =
             ["scattered", "slow", "buffered", "located"].map(|s| self.text.fresh(s));
         let buffer = self.buffer(BUFFER, shape.size as usize * self.analysis.width as usize);
@@ -69,8 +71,7 @@ impl<'a> Emitter<'a> {
             self.text.jump(label);
             self.text.label(label);
         }
-        let pointer = value!(self.text, "phi ptr [{buffer}, %{buffered}]{direct}");
-        self.located.insert(shape.node.outs[0], pointer);
+        value!(self.text, "phi ptr [{buffer}, %{buffered}]{direct}")
     }
 
     /// Finds where to load from, for a run and for the others that can be checked now.

@@ -9,6 +9,7 @@ mod check;
 mod lanes;
 mod load;
 mod local;
+mod outline;
 mod prefetch;
 mod store;
 mod transpose;
@@ -105,6 +106,11 @@ impl<'a> Emitter<'a> {
             _ => stride.unsigned_abs() <= widest && stride % size as i64 == 0,
         });
         Shape { node, access, element, count, size, run }
+    }
+
+    /// Whether the lanes are known to form a run, without a test of each.
+    fn is_run(&self, shape: &Shape) -> bool {
+        shape.run.is_some() && !self.analysis.varies(shape.node.index())
     }
 
     /// A pointer into the stage, which grows to have `size` bytes there.

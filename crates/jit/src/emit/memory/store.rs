@@ -8,6 +8,15 @@ use crate::emit::text::{I1, I32, Name, line, value};
 
 impl Emitter<'_> {
     pub(super) fn store(&mut self, shape: &Shape) {
+        let buffer = self.outline(shape, |this| this.write(shape));
+        if let Some(&old) = shape.node.outs.first() {
+            let value = self.unpack(shape, &buffer, shape.dense()).swap_remove(0);
+            self.define(old, value);
+        }
+    }
+
+    /// Gives the buffer, where an atomic's results are.
+    fn write(&mut self, shape: &Shape) -> Name {
         let [scattered, slow, stored] = ["scattered", "slow", "stored"].map(|stem| self.text.fresh(stem));
         let width = self.analysis.width;
         let (wide, packed) = (shape.element.times(width * shape.count), self.pack(shape));
@@ -22,7 +31,7 @@ impl Emitter<'_> {
         }
         let buffer = self.buffer(BUFFER, (wide.lanes * wide.bits / 8) as usize);
         line!(self.text, "store {wide} {packed}, ptr {buffer}, align 64");
-        if self.scatters(shape) && (shape.run.is_none() || self.analysis.varies(shape.node.index())) {
+        if self.scatters(shape) && !self.is_run(shape) {
             let lanes = self.check_scattered(shape, &slow);
             self.scatter(shape, &lanes);
             self.text.jump(&stored);
@@ -31,11 +40,7 @@ impl Emitter<'_> {
         self.access_in_rust(shape, BUFFER, shape.dense());
         self.text.jump(&stored);
         self.text.label(&stored);
-        if let Some(&old) = shape.node.outs.first() {
-            let buffer = self.text.offset("%stage", BUFFER);
-            let value = self.unpack(shape, &buffer, shape.dense()).swap_remove(0);
-            self.define(old, value);
-        }
+        self.text.offset("%stage", BUFFER)
     }
 
     /// Where all lanes have one address, the last writes last.
