@@ -93,6 +93,9 @@ impl Wanted<'_> {
             Operand::Sink if self.written => return Ok(()),
             _ if self.written => "something that cannot be written",
             Operand::Not(reg) if class == Class::Predicate => return self.scalar(&Operand::Reg(*reg)),
+            Operand::Constant(Constant::Int(_)) if matches!(self.ty, Type::F32 | Type::F64) => {
+                "an integer constant"
+            }
             Operand::Constant(Constant::Int(_)) | Operand::Special(..) => return Ok(()),
             Operand::Constant(_) if matches!(class, Class::Float | Class::Bits) => return Ok(()),
             Operand::Constant(_) => "a floating-point constant",

@@ -302,6 +302,15 @@ impl Function {
         }
     }
 
+    /// The index in `body` that each branch and each entry of a branch table leads to.
+    pub fn jump_targets(&self) -> impl Iterator<Item = usize> {
+        let jumps = self.body.iter().filter_map(|instruction| match instruction.operands[..] {
+            [Operand::Label(target)] => Some(target),
+            _ => None,
+        });
+        jumps.chain(self.branch_tables.iter().flatten().copied())
+    }
+
     /// Whether a call from `caller` with these results and arguments fits this function.
     pub fn accepts(&self, caller: &Self, results: &[Operand], arguments: &[Operand]) -> bool {
         let fit = |formals: &[Operand], actuals: &[Operand]| {

@@ -58,6 +58,8 @@ fn operands_must_have_the_instructions_types() {
     body_fails("mul.wide.u32 r, r, r;", "needs `.u64`");
     body_fails("add.s32 1, r, r;", "cannot be written");
     body_fails("add.s32 r, r, 1.5;", "floating-point constant");
+    body_fails("add.f32 x, x, 1;", "an integer constant");
+    body_fails("add.s32 r, r, p + 1;", "found `+`");
     body_fails("add.s32 r, r;", "takes 3 operands");
     body_fails("ld.global.v4.b32 {r, r}, [w];", "a vector of 2");
     body_fails("ld.global.b32 r, w;", "address in brackets");

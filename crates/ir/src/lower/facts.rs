@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Reg, Space, Symbol, Type};
 
+use super::fusion::{Fusion, fusions};
+
 /// A `.param` variable larger than this is kept in local memory.
 const MAX_PARAM_IN_VARIABLES: u32 = 256;
 
@@ -26,10 +28,12 @@ pub(super) struct Facts {
     pub in_memory: Vec<bool>,
     /// For each slot, the instructions from its first mention to its last.
     pub mentions: Vec<Range<usize>>,
+    /// The product that each sum absorbs, by the sum's index.
+    pub fusions: HashMap<usize, Fusion>,
 }
 
 /// The operand that an instruction writes, and those that it reads.
-fn destination_and_sources(instruction: &Instruction) -> (Option<&Operand>, &[Operand]) {
+pub(super) fn destination_and_sources(instruction: &Instruction) -> (Option<&Operand>, &[Operand]) {
     let only_reads = match instruction.form.opcode {
         "bar" | "barrier" => !instruction.form.has("red"),
         opcode => matches!(opcode, "brx" | "nanosleep" | "stackrestore"),
@@ -44,7 +48,10 @@ fn destination_and_sources(instruction: &Instruction) -> (Option<&Operand>, &[Op
     }
 }
 
-fn each_register<'a>(operands: impl IntoIterator<Item = &'a Operand>, mut visit: impl FnMut(usize)) {
+pub(super) fn each_register<'a>(
+    operands: impl IntoIterator<Item = &'a Operand>,
+    mut visit: impl FnMut(usize),
+) {
     for operand in operands {
         operand.walk(&mut |part| match part {
             Operand::Reg(reg) | Operand::Not(reg) | Operand::Part(reg, _) => visit(reg.0 as usize),
@@ -106,7 +113,7 @@ impl Facts {
                 });
             }
         }
-        Self { registers, in_memory, mentions }
+        Self { registers, in_memory, mentions, fusions: fusions(function) }
     }
 
     /// The value of a register that is only ever given one. Reading it before then is undefined in PTX.

@@ -1,10 +1,11 @@
 //! Floating-point arithmetic with exact results.
 
+use anywarp_ptx::syntax::Operand;
 use anywarp_ptx::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
-
 use half::f16;
 
 use super::format::{Edges, flush_by_double, scalar};
+use super::fusion::Fusion;
 use super::integer::each_half;
 use super::rounding::{Nearest, double, take_rounding};
 use super::step::Step;
@@ -34,7 +35,7 @@ fn fma_down_in_range<'a>(step: &Step<'a>, [a, b, c]: [Value<'a>; 3]) -> Option<V
     })
 }
 
-/// An f32 or f64 operation, where `values` has as many meaningful entries as the opcode has sources.
+/// An f32 or f64 operation on as many of the values as it has sources.
 fn operate<'a>(opcode: &str, [a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
     match (opcode, rounding) {
         ("add", Rounding::Nearest) => a.fadd(b),
@@ -53,25 +54,57 @@ fn operate<'a>(opcode: &str, [a, b, c]: [Value<'a>; 3], rounding: Rounding) -> V
     }
 }
 
+/// The bits of the sign, or of both signs in a pair.
+fn signs(ty: Type) -> u64 {
+    if ty == scalar(ty) { 1 << (ty.bits() - 1) } else { 0x8000_8000 }
+}
+
+fn negate(bits: Value<'_>, ty: Type) -> Value<'_> {
+    if matches!(ty, F32 | F64) { bits.fneg() } else { bits ^ signs(ty) }
+}
+
+/// The operation to do, and its sources with the operands that they come from. The last source fills any spare place.
+fn terms<'a>(step: &Step<'a>, ty: Type) -> Lowered<(&'static str, [(Value<'a>, &'a Operand); 3])> {
+    let (code, last) = (step.code, step.operands().len() - 1);
+    let term = |place: usize| step.source(place, ty).map(|bits| (bits, &step.operands()[place]));
+    let Some(&Fusion { product, place, negated }) = step.frame.facts.fusions.get(&step.index) else {
+        let sources = [term(1)?, term(last.min(2))?, term(last)?];
+        if step.opcode() == "mul" {
+            // Their registers may be written again before the sum. If nothing reads these, they are dropped.
+            step.frame
+                .factors
+                .borrow_mut()
+                .insert(step.index, [0, 1].map(|index| code.variable_with(sources[index].0)));
+        }
+        return Ok((step.opcode(), sources));
+    };
+    let operands = &step.context.module.functions()[step.frame.function].body[product].operands;
+    let [a, b] = step.frame.factors.borrow()[&product].map(|var| code.get(var));
+    let (c, addend) = term(3 - place)?;
+    let subtracted = |operand| step.opcode() == "sub" && operand == 2;
+    let a = if negated != subtracted(place) { negate(a, ty) } else { a };
+    let c = if subtracted(3 - place) { negate(c, ty) } else { c };
+    Ok(("fma", [(a, &operands[1]), (b, &operands[2]), (c, addend)]))
+}
+
 pub(super) fn arithmetic(step: &Step<'_>) -> Lowered {
     let (opcode, ty) = (step.opcode(), step.ty(&FLOATS)?);
     if step.instruction.form.has("approx") || step.instruction.form.has("full") {
         return approx::function(step);
     }
-    let fused = matches!(opcode, "fma" | "mad");
+
     let rounding = take_rounding(step).unwrap_or(Rounding::Nearest);
     let edges = Edges::take(step, ty).clamped(step);
     let is_half = !matches!(ty, F32 | F64);
     if is_half && (rounding != Rounding::Nearest || matches!(opcode, "div" | "rcp" | "sqrt")) {
         return unknown_form();
     }
-    let last = step.operands().len() - 1;
-    let places = [1, last.min(2), last];
-    let sources = [step.source(places[0], ty)?, step.source(places[1], ty)?, step.source(places[2], ty)?];
-    step.result(each_half(ty, sources, |sources| {
+    let (opcode, sources) = terms(step, ty)?;
+    let fused = matches!(opcode, "fma" | "mad");
+    step.result(each_half(ty, sources.map(|(bits, _)| bits), |halves| {
         let [a, b, c] = std::array::from_fn(|index| {
-            let is_flushed = step.frame.facts.is_flushed(&step.operands()[places[index]]);
-            Edges { flush: edges.flush && !is_flushed, ..edges }.input(sources[index])
+            Edges { flush: edges.flush && !step.frame.facts.is_flushed(sources[index].1), ..edges }
+                .input(halves[index])
         });
         let mut result = match edges.ty {
             // Only a fused operation can tell rounding to f32 first from rounding once.
@@ -97,13 +130,13 @@ pub(super) fn arithmetic(step: &Step<'_>) -> Lowered {
 pub(super) fn sign(step: &Step<'_>) -> Lowered {
     let ty = step.ty(&FLOATS)?;
     let (a, edges) = (step.source(1, ty)?, Edges::take(step, ty));
-    let signs = if ty == scalar(ty) { a.sign_bit() } else { 0x8000_8000 };
+    let signs = signs(ty);
     let a = if edges.flush { each_half(ty, [a], |[half]| edges.flushed(half)) } else { a };
     step.result(match (step.opcode(), ty) {
         ("abs", F32 | F64) => a.fabs(),
-        ("neg", F32 | F64) => a.fneg(),
+
         ("abs", _) => a & !signs,
-        ("neg", _) => a ^ signs,
+        ("neg", _) => negate(a, ty),
         _ => a & signs | step.source(2, ty)? & !signs,
     })
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anywarp_ptx::syntax::{Function, Operand, Reg, Type};
+use anywarp_ptx::syntax::{Function, Reg, Type};
 use smallvec::SmallVec;
 
 use super::code::Code;
@@ -42,6 +42,8 @@ pub(super) struct Frame {
     pub homes: Vec<Home>,
     /// The block at each instruction that is jumped to.
     pub labels: HashMap<usize, BlockId>,
+    /// The factors of each `mul` that is fused into a later sum.
+    pub factors: RefCell<HashMap<usize, [Var; 2]>>,
     pub entry: BlockId,
     /// Where `ret` goes.
     pub exit: BlockId,
@@ -68,12 +70,8 @@ impl Frame {
                 Home::Cells((0..slot.size.div_ceil(ty.bytes())).map(|_| code.variable(ty)).collect())
             }
         });
-        let jumps = function.body.iter().filter_map(|instruction| match &instruction.operands[..] {
-            [Operand::Label(target)] => Some(target),
-            _ => None,
-        });
         let mut labels = HashMap::new();
-        for &target in jumps.chain(function.branch_tables.iter().flatten()) {
+        for target in function.jump_targets() {
             labels.entry(target).or_insert_with(|| code.block());
         }
         Self {
@@ -82,6 +80,7 @@ impl Frame {
             registers: function.registers.iter().map(register).collect(),
             homes: homes.collect(),
             labels,
+            factors: RefCell::default(),
             entry: code.block(),
             exit: code.block(),
             returns: RefCell::default(),

@@ -17,6 +17,7 @@ mod facts;
 mod float;
 mod format;
 mod frame;
+mod fusion;
 mod integer;
 mod matrix;
 mod memory;

@@ -48,6 +48,7 @@ pub(super) fn embedded(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
         |name| units(file.section_by_name(name).map_or(Ok(&[][..]), |found| found.data()).map_err(damaged)?);
     let mut images: Vec<_> =
         section(".nv_fatbin")?.into_iter().map(|unit| Image { units: vec![unit] }).collect();
+    images.retain(|image| !image.contents().all(is_empty_cubin));
     // With `-rdc=true` the PTX is in units that must be linked, and the image above is the device linker's output.
     let relocatable = section("__nv_relfatbin")?;
     if !relocatable.is_empty() {
@@ -55,4 +56,15 @@ pub(super) fn embedded(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
         images.push(Image { units: relocatable });
     }
     Ok(images)
+}
+
+/// nvcc's link step adds a cubin with no functions to every program.
+fn is_empty_cubin(code: &Code<'_>) -> bool {
+    let has_no_functions = |bytes: &[u8]| {
+        let is_code =
+            |section: object::Section<'_, '_>| section.name().is_ok_and(|name| name.starts_with(".text."));
+        object::File::parse(bytes).is_ok_and(|file| !file.sections().any(is_code))
+    };
+    code.kind == CodeKind::Cubin
+        && code.packing.unpack(code.bytes).is_ok_and(|bytes| has_no_functions(&bytes))
 }

@@ -76,9 +76,7 @@ impl Parser<'_> {
         let start = self.here();
         let name = self.name()?;
         match self.look_up(name) {
-            Some(Binding::Reg(reg, 1)) if self.function.registers[reg.0 as usize] == Type::Pred => {
-                Ok(Some((reg, wanted)))
-            }
+            Some(Binding::Reg(reg, 1)) if self.is_predicate(reg) => Ok(Some((reg, wanted))),
             _ => self.fail(start, format!("`{name}` is not a declared `.pred` register")),
         }
     }

@@ -5,7 +5,7 @@ use super::scope::Binding;
 use crate::error::Result;
 use crate::lex::Token;
 use crate::opcodes::{Special, special_register};
-use crate::syntax::{Operand, Reg, Symbol};
+use crate::syntax::{Operand, Reg, Symbol, Type};
 
 pub(super) fn register(first: Reg, lanes: u32) -> Operand {
     match lanes {
@@ -25,6 +25,10 @@ impl Parser<'_> {
             return Ok(first);
         }
         Ok(Operand::Pair(vec![first, self.nested(Self::single_operand)?]))
+    }
+
+    pub(super) fn is_predicate(&self, reg: Reg) -> bool {
+        self.function.registers[reg.0 as usize] == Type::Pred
     }
 
     fn single_operand(&mut self) -> Result<Operand> {
@@ -74,7 +78,7 @@ impl Parser<'_> {
         Ok(match self.look_up(name) {
             Some(Binding::Reg(reg, 1)) => match self.token {
                 Token::Dotted(part) => self.advance().map(|_| Operand::Part(reg, part.into()))?,
-                Token::Punct("+" | "-") => Operand::Sum(reg, self.displacement()?),
+                Token::Punct("+" | "-") if !self.is_predicate(reg) => Operand::Sum(reg, self.displacement()?),
                 _ => Operand::Reg(reg),
             },
             Some(Binding::Reg(first, lanes)) => match self.component(lanes)? {
@@ -102,7 +106,7 @@ impl Parser<'_> {
         let start = self.here();
         let element = if is_name(self.token) {
             match self.nested(Self::named_operand)? {
-                Operand::Reg(index) => Operand::Element(array, stride, index, 0),
+                Operand::Reg(index) if !self.is_predicate(index) => Operand::Element(array, stride, index, 0),
                 Operand::Sum(index, more) => Operand::Element(array, stride, index, more as i32),
                 _ => return self.fail(start, "an index is a constant, a register, or their sum"),
             }

@@ -1,4 +1,4 @@
-//! What lowering refuses, and what it stops at run time.
+//! What lowering refuses, what it stops at run time, and what it does with more than one instruction.
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
 use anywarp_ir::{Globals, Kernel, LowerError, Stop, lower, lower_with_stack};
@@ -176,4 +176,33 @@ fn a_long_chain_of_calls_does_not_exhaust_the_hosts_stack() {
     let functions: String = (1..=20_000).map(|n| format!(".func f{n}() {{ call f{}; }}", n - 1)).collect();
     let kernel = kernel(&module(&format!(".func f0() {{ trap; }} {functions}"), "call f20000;")).unwrap();
     assert_eq!(outcome_on(Engine::Interp, &kernel), Err(Stop::Trap));
+}
+
+/// Each expectation is what the machine code from ptxas 13.0 does.
+#[test]
+fn a_product_is_fused_into_sums_where_ptxas_fuses_it() {
+    // a * a + c is 2^-24 exactly, and 0 if the product is rounded first.
+    let (fused, apart) = (2_f32.powi(-24), 0.0);
+    for (code, expected) in [
+        ("mul.f32 t, a, a; add.f32 r, t, c;", fused),
+        ("mul.f32 t, a, a; neg.f32 c, c; sub.f32 r, t, c;", fused),
+        ("mul.f32 t, a, a; neg.f32 c, c; sub.f32 r, c, t;", -fused),
+        ("mul.f32 t, a, a; neg.f32 u, t; mov.b32 s, u; sub.f32 r, c, s;", fused),
+        ("mul.f32 a, a, a; @!p add.sat.f32 r, c, a;", fused),
+        ("mul.ftz.f32 t, a, a; add.ftz.f32 r, t, c; add.ftz.f32 u, t, c; add.f32 r, r, u;", 2.0 * fused),
+        ("mul.f32 t, a, a; mul.f32 u, a, a; sub.f32 r, t, u;", fused),
+        ("mul.f32 t, a, a; mul.f32 u, a, a; sub.f32 r, t, u; add.f32 s, t, c; add.f32 r, r, s;", -fused),
+        ("mul.rn.f32 t, a, a; add.f32 r, t, c;", apart),
+        ("mul.f32 t, a, a; add.rn.f32 r, t, c;", apart),
+        ("mul.ftz.f32 t, a, a; add.f32 r, t, c;", apart),
+        ("mul.f32 t, a, a; add.f32 r, t, c; st.global.f32 [w], t;", apart),
+        ("mul.f32 t, a, a; sub.f32 r, t, t;", apart),
+        ("@!p mul.f32 t, a, a; add.f32 r, t, c;", apart),
+        ("mul.f32 t, a, a; add.f32 r, t, c; @p bra end; add.f32 u, t, c; add.f32 r, r, u; end:", apart),
+    ] {
+        let start = ".reg .b32 a, c, t, u; ld.param.u64 w, [out]; setp.eq.u64 p, w, 0;
+            selp.b32 a, 0, 0f3F800800, p; selp.b32 c, 0, 0fBF801000, p;";
+        let kernel = kernel(&module("", &format!("{start} {code}"))).unwrap();
+        assert_eq!(outcome(&kernel).map(f32::from_bits), Ok(expected), "{code}");
+    }
 }
