@@ -168,12 +168,17 @@ pub(crate) struct Product {
 impl Product {
     /// Four bits for each field. `None` if there is no such product.
     pub fn pack(self) -> Option<u64> {
-        let goes_together = match self.types {
-            [F16 | F32, F16, F16, F16 | F32] | [F16 | F32, E4m3 | E5m2, E4m3 | E5m2, F16 | F32] => true,
-            [F32, Bf16, Bf16, F32] | [F32, Tf32, Tf32, F32] | [F64, F64, F64, F64] => true,
-            [S32, S8 | U8, S8 | U8, S32] | [S32, S4 | U4, S4 | U4, S32] | [S32, B1, B1, S32] => true,
-            _ => false,
-        };
+        let goes_together = matches!(
+            self.types,
+            [F16 | F32, F16, F16, F16 | F32]
+                | [F16 | F32, E4m3 | E5m2, E4m3 | E5m2, F16 | F32]
+                | [F32, Bf16, Bf16, F32]
+                | [F32, Tf32, Tf32, F32]
+                | [F64, F64, F64, F64]
+                | [S32, S8 | U8, S8 | U8, S32]
+                | [S32, S4 | U4, S4 | U4, S32]
+                | [S32, B1, B1, S32]
+        );
         let sizes = self.shape.map(|size| Some(size.ilog2() as usize));
         let types = self.types.map(|ty| TYPES.iter().position(|&known| known == ty));
         let flags =
