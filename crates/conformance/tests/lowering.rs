@@ -206,3 +206,42 @@ fn a_product_is_fused_into_sums_where_ptxas_fuses_it() {
         assert_eq!(outcome(&kernel).map(f32::from_bits), Ok(expected), "{code}");
     }
 }
+
+#[test]
+fn an_aligned_allocation_is_aligned_and_can_be_freed() {
+    let declarations =
+        ".extern .func (.param .b64 r) __cuda_syscall_aligned_malloc(.param .b64 a, .param .b64 b);
+        .extern .func free(.param .b64 a);";
+    let body = "call (w), __cuda_syscall_aligned_malloc, (24, 1024); st.u32 [w+20], 1; call free, (w);
+        cvt.u32.u64 r, w; and.b32 r, r, 1023;";
+    assert_eq!(outcome(&kernel(&module(declarations, body)).unwrap()), Ok(0));
+}
+
+#[test]
+fn a_kernels_parameter_can_be_read_through_a_generic_address() {
+    let body = "cvta.param.u64 w, out; isspacep.param p, w; ld.u32 s, [w+4]; ld.param.u32 r, [out+4];
+        setp.eq.and.u32 p, r, s, p; selp.u32 r, 1, 0, p;";
+    assert_eq!(outcome(&kernel(&module("", body)).unwrap()), Ok(1));
+}
+
+#[test]
+fn the_built_in_grid_barrier_holds_every_block_and_needs_a_cooperative_launch() {
+    let declarations = ".extern .func (.param .b64 r) cudaCGGetIntrinsicHandle(.param .b32 scope);
+        .extern .func (.param .b32 r) cudaCGSynchronize(.param .b64 handle, .param .b32 flags);";
+    let round = "red.global.add.u32 [w+4], 1; call (s), cudaCGSynchronize, (handle, 0);
+        ld.global.u32 s, [w+4]; red.global.add.u32 [w+8], s; call (s), cudaCGSynchronize, (handle, 0);";
+    let body = format!(
+        ".reg .b64 handle; call (handle), cudaCGGetIntrinsicHandle, (1); ld.param.u64 w, [out]; {round} {round}"
+    );
+    let kernel = kernel(&module(declarations, &body)).unwrap();
+    assert!(matches!(outcome(&kernel), Err(Stop::IllegalInstruction(why)) if why.contains("cooperative")));
+    for engine in [Engine::Interp, Engine::Jit] {
+        let device = TestDevice::new(4096);
+        let (out, workspace) = (device.upload(&[0; 12]), device.upload(&[0; 8]));
+        let arguments = out.to_le_bytes();
+        let mut job = device.job(Dim3::new(3, 2, 1), &arguments);
+        job.grid_workspace = workspace;
+        run(&*engine.prepare(&kernel, Dim3::new(40, 1, 1)), job, 2).unwrap();
+        assert_eq!(device.download(out + 8, 4), (240_u32 * (240 + 480)).to_le_bytes());
+    }
+}

@@ -7,7 +7,7 @@ use anywarp_ptx::Module;
 #[test]
 fn swapping_and_dropping_words_never_breaks_the_reader_or_the_lowering() {
     let rounds = std::env::var("ANYWARP_MUTATIONS").map_or(300, |count| count.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(1);
+    let mut random = fastrand::Rng::with_seed(2);
     let mut lowered = 0;
     for family in Family::all() {
         for _ in 0..rounds {

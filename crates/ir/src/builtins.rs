@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
 use crate::printf::{format, read_string};
-use crate::{Helper, HelperBody, Stop};
+use crate::{Helper, HelperBody, Space, Stop, Ty};
 
 /// `vprintf(B64 format, B64 arguments) -> B32`: the number of arguments used, or -1 for a null format.
 pub static PRINTF: Helper = Helper {
@@ -49,15 +49,43 @@ pub static MALLOC: Helper = Helper {
     }),
 };
 
+/// `__cuda_syscall_aligned_malloc(B64 size, B64 alignment) -> B64`. The result lies inside a larger allocation,
+/// whose address is kept just below it.
+pub static ALIGNED_MALLOC: Helper = Helper {
+    name: "aligned_malloc",
+    body: HelperBody::Thread(|thread, args, outs| {
+        let align = args[1].max(8);
+        let start = args[0]
+            .checked_add(align)
+            .filter(|_| args[1].is_power_of_two())
+            .map_or(0, |size| thread.malloc(size));
+        outs.fill(0);
+        if start != 0 {
+            let address = (start + 8).next_multiple_of(align);
+            thread.store(Space::Global, address - 8, Ty::B64, start ^ address ^ ALIGNED_MARK)?;
+            outs.fill(address);
+        }
+        Ok(())
+    }),
+};
+
+/// Mixed into the word below an aligned allocation, so that an ordinary pointer there is not mistaken for one.
+const ALIGNED_MARK: u64 = 0xa119_0000_0000_0000;
+
 /// `free(B64 address) -> ()`.
 pub static FREE: Helper = Helper {
     name: "free",
-    body: HelperBody::Thread(|thread, args, _| match args[0] == 0 || thread.free(args[0]) {
-        true => Ok(()),
-        false => Err(Stop::IllegalInstruction(format!(
-            "free was given {:#x}, which malloc did not return",
-            args[0]
-        ))),
+    body: HelperBody::Thread(|thread, args, _| {
+        let address = args[0];
+        if address == 0 || thread.free(address) {
+            return Ok(());
+        }
+        match thread.load(Space::Global, address.wrapping_sub(8), Ty::B64) {
+            Ok(word) if thread.free(word ^ address ^ ALIGNED_MARK) => Ok(()),
+            _ => Err(Stop::IllegalInstruction(format!(
+                "free was given {address:#x}, which malloc did not return"
+            ))),
+        }
     }),
 };
 

@@ -4,7 +4,7 @@ use super::code::Code;
 use super::special::{position, volume};
 use super::value::Value;
 use super::{Lowered, refuse};
-use crate::builtins::{ASSERT_FAIL, FREE, MALLOC, PRINTF};
+use crate::builtins::{ALIGNED_MALLOC, ASSERT_FAIL, FREE, MALLOC, PRINTF};
 use crate::{Access, AtomicOp, Barrier, BinOp, Op, Order, Scope, Space, Special, Stop, Ty};
 
 /// Returns the result, if the function has one. `result_sizes` is what the module declares.
@@ -18,6 +18,7 @@ pub(super) fn call<'a>(
     Ok(match (name, arguments, result_sizes) {
         ("vprintf", [_, _], [] | [4]) => helper(&PRINTF, Ty::B32),
         ("malloc", [_], [8]) => helper(&MALLOC, Ty::B64),
+        ("__cuda_syscall_aligned_malloc", [_, _], [8]) => helper(&ALIGNED_MALLOC, Ty::B64),
         ("free", [_], []) => helper(&FREE, Ty::B32),
         ("__assertfail", [_, _, _, _, ..], []) => helper(&ASSERT_FAIL, Ty::B32),
         ("cudaCGGetIntrinsicHandle", [_], [8]) => vec![code.special(Special::GridWorkspace)],
