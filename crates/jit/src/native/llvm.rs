@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::Library;
 
 use super::Host;
 use super::find::OLDEST;
@@ -76,6 +76,14 @@ api! {
     LLVMDisposeTargetMachine(Handle);
 }
 
+/// The host program may have an LLVM of its own, now or later, and neither may call into the other.
+fn open_flags() -> c_int {
+    // SAFETY: this only looks a name up.
+    let host_has_one = !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"LLVMContextCreate".as_ptr()) }.is_null();
+    // Deep binding also bypasses a replaced `malloc`, which sanitisers refuse, so it is used only when it is needed.
+    libc::RTLD_NOW | libc::RTLD_LOCAL | if host_has_one { libc::RTLD_DEEPBIND } else { 0 }
+}
+
 /// A handle, and the function that frees it.
 struct Owned(Handle, unsafe extern "C" fn(Handle));
 
@@ -96,11 +104,9 @@ impl Llvm {
         }
         let mut why = format!("no libLLVM {OLDEST} or newer was found");
         for path in candidates {
-            // SAFETY: the file is named as libLLVM, by the system or the user. It is opened locally because the host
-            // program may have an LLVM of its own.
-            match unsafe {
-                Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL).and_then(|library| Self::start(library))
-            } {
+            // SAFETY: the file is named as libLLVM, by the system or the user.
+            match unsafe { Library::open(Some(path), open_flags()).and_then(|library| Self::start(library)) }
+            {
                 Ok(llvm) => {
                     loaded.push((path.clone(), llvm));
                     return Ok(llvm);
