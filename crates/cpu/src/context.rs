@@ -16,6 +16,7 @@ use crate::handle::Table;
 use crate::memory::Heap;
 use crate::queue::{Marker, on_queue_thread};
 use crate::stream::{Lane, Markers};
+use crate::watch::{self, Watch};
 use crate::{Device, Error, Event, Handle, Module, Platform, Result, Stream, capture, ensure, report};
 
 static CONTEXTS: Table<Arc<Context>> = Table::new();
@@ -38,6 +39,10 @@ pub struct Context {
     /// Every other stream that exists or still has work.
     pub(crate) lanes: RwLock<Vec<Arc<Lane>>>,
     pub(crate) launches: AtomicU64,
+    /// Set if the whole program is checked.
+    pub(crate) inherited_watch: OnceLock<Watch>,
+    /// Set if this context is checked on its own.
+    pub(crate) own_watch: OnceLock<Watch>,
     flags: AtomicU32,
     failure: OnceLock<Error>,
     output: Mutex<Vec<u8>>,
@@ -72,6 +77,8 @@ impl Context {
             legacy: Lane::new(CU_STREAM_DEFAULT, 0),
             lanes: RwLock::default(),
             launches: 0.into(),
+            inherited_watch: Watch::inherited(),
+            own_watch: OnceLock::new(),
             flags: flags.into(),
             failure: OnceLock::new(),
             output: Mutex::default(),
@@ -151,7 +158,7 @@ impl Context {
     pub(crate) fn close(&self) {
         capture::abandon(|member| member.context == self.id);
         // A failure has been reported already, and does not keep a context alive.
-        let _ = self.wait(self.pending(|_| true));
+        let _ = self.wait_for_all();
         CONTEXTS.remove(self.handle);
         self.failure.get_or_init(|| CUDA_ERROR_CONTEXT_IS_DESTROYED.into());
         Stream::forget(self);
@@ -181,7 +188,12 @@ impl Context {
     /// Waits for all work of this context.
     pub fn synchronize(&self) -> Result {
         capture::forbid(|member| member.context == self.id, "synchronising the device")?;
-        self.wait(self.pending(|_| true))
+        self.wait_for_all()
+    }
+
+    pub(crate) fn wait_for_all(&self) -> Result {
+        let moment = self.moment();
+        self.wait(self.pending(|_| true)).inspect(|()| watch::host_saw(moment))
     }
 
     /// The unfinished work of the legacy stream and of the others that `wanted` picks.

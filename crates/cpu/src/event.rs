@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use anywarp_check::Moment;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
 use crate::handle::Table;
 use crate::queue::{Marker, Progress};
-use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure};
+use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure, watch};
 
 static EVENTS: Table<Arc<Event>> = Table::new();
 
@@ -19,6 +20,8 @@ pub struct Event {
     pub(crate) context: Arc<Context>,
     pub(crate) timed: bool,
     last: Mutex<Recording>,
+    /// The checker's point for the latest recording.
+    pub(crate) moment: Mutex<Option<Moment>>,
 }
 
 /// What an event's latest recording stands for.
@@ -47,7 +50,13 @@ impl Event {
     pub fn create(context: Arc<Context>, flags: u32) -> Result<Arc<Self>> {
         let timed = flags & CU_EVENT_DISABLE_TIMING == 0;
         ensure(flags < 2 * CU_EVENT_INTERPROCESS && !(timed && flags & CU_EVENT_INTERPROCESS != 0))?;
-        let event = Arc::new(Self { handle: Handle::fresh(), context, timed, last: Recording::None.into() });
+        let event = Arc::new(Self {
+            handle: Handle::fresh(),
+            context,
+            timed,
+            last: Recording::None.into(),
+            moment: None.into(),
+        });
         Ok(EVENTS.insert(event.handle, event))
     }
 
@@ -91,6 +100,7 @@ impl Event {
         let recording = match capture::frontier(stream, port)? {
             Some((capture, nodes)) => Recording::Captured { capture, nodes },
             None => {
+                *self.moment.lock() = stream.moment().inspect(|moment| _ = stream.reach(moment));
                 let time = Arc::new(OnceLock::new());
                 let stamp = time.clone();
                 Recording::Work { marker: stream.submit_quick(move || _ = stamp.set(Instant::now()))?, time }
@@ -119,6 +129,8 @@ impl Event {
             Recording::Captured { capture, nodes } => capture::join(stream, capture, &nodes),
             Recording::Work { marker, .. } => {
                 capture::forbid_outside_dependency(stream)?;
+                let moments = [self.moment.lock().clone(), stream.moment()];
+                moments.iter().flatten().for_each(|moment| _ = stream.reach(moment));
                 marker.map_or(Ok(()), |marker| stream.follow(marker))
             }
         }
@@ -143,12 +155,15 @@ impl Event {
 
     /// Waits for the event.
     pub fn synchronize(&self) -> Result {
-        self.context.wait(self.observe("synchronising an event")?)
+        let moment = self.moment.lock().clone();
+        self.context.wait(self.observe("synchronising an event")?).inspect(|()| watch::host_saw(moment))
     }
 
     /// `CUDA_ERROR_NOT_READY` until the event has happened.
     pub fn query(&self) -> Result {
+        let moment = self.moment.lock().clone();
         if self.observe("querying an event")?.is_none() {
+            watch::host_saw(moment);
             return self.context.wait(None);
         }
         std::thread::yield_now();

@@ -4,13 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use anywarp_check::{Failure, Moment, Source, Ticket};
 use anywarp_exec::{Job, Program};
 use anywarp_launch::{Arguments, Dim3, KernelInfo, LaunchConfig, LaunchEvent, ParamKind, ShortArguments};
 use anywarp_sys::driver::*;
 
 use crate::memory::Block;
 use crate::{
-    Error, Event, Function, Handle, Operation, Platform, Result, Stream, engine, ensure, fault, report,
+    Error, Event, Function, Handle, Operation, Platform, Result, Stream, engine, ensure, fault, report, watch,
 };
 
 /// What `cooperative_groups` expects to find: the workspace's size, then the barrier's counter.
@@ -24,9 +25,14 @@ pub struct Launch {
     pub config: LaunchConfig,
     /// The argument bytes.
     pub arguments: Arguments,
-    program: Arc<dyn Program>,
+    runner: Runner,
     cluster: Option<Dim3>,
     resident_blocks: u32,
+}
+
+enum Runner {
+    Engine(Arc<dyn Program>),
+    Checker(Arc<anywarp_check::Code>),
 }
 
 impl Launch {
@@ -40,8 +46,12 @@ impl Launch {
             let resident = on.resident_blocks(block.volume() as u32, config.dynamic_shared.into());
             Result::Ok((config.cluster(on.kernel, on.settings), resident))
         })?;
-        match function.code()?.prepare(block, Platform::started().engine) {
-            Ok(program) => Ok(Self { function, config, arguments, program, cluster, resident_blocks }),
+        let runner = match function.context().watch() {
+            Some(_) => Ok(Runner::Checker(function.checked_code()?)),
+            None => function.code()?.prepare(block, Platform::started().engine).map(Runner::Engine),
+        };
+        match runner {
+            Ok(runner) => Ok(Self { function, config, arguments, runner, cluster, resident_blocks }),
             Err(why) => {
                 refuse!(
                     CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
@@ -95,7 +105,7 @@ impl Launch {
     }
 
     /// Runs the grid to its end. A failure becomes the sticky error of the kernel's context.
-    pub(crate) fn run(&self) -> Result {
+    pub(crate) fn run(&self, ticket: Option<&Ticket>) -> Result {
         let context = self.function.context();
         context.check()?;
         let workspace = self.config.attributes.cooperative.then(|| Block::new(GRID_WORKSPACE.len() as u64));
@@ -115,15 +125,40 @@ impl Launch {
             resident_blocks: self.resident_blocks,
             device: &**context,
         };
-        match catch_unwind(AssertUnwindSafe(|| engine::run(&*self.program, &job))) {
+        match catch_unwind(AssertUnwindSafe(|| self.run_job(&job, ticket))) {
             Ok(Ok(())) => return Ok(()),
-            Ok(Err(fault)) => context.fail(|| fault::explain(self, &fault)),
+            Ok(Err(Failure::Fault(fault))) => context.fail(|| fault::explain(self, &fault)),
+            Ok(Err(Failure::TimedOut)) => context.fail(|| {
+                let name = self.function.info().display_name();
+                Error::explained(
+                    CUDA_ERROR_LAUNCH_TIMEOUT,
+                    format_args!("kernel `{name}` ran past the check's time limit"),
+                )
+            }),
             Err(_) => context.fail(|| {
                 let name = self.function.info().display_name();
                 Error::explained(CUDA_ERROR_UNKNOWN, format_args!("a bug in anywarp stopped kernel `{name}`"))
             }),
         }
         context.check()
+    }
+
+    fn run_job(&self, job: &Job<'_>, ticket: Option<&Ticket>) -> std::result::Result<(), Failure> {
+        let code = match &self.runner {
+            Runner::Engine(program) => return engine::run(&**program, job).map_err(Failure::Fault),
+            Runner::Checker(code) => code,
+        };
+        // A graph may be launched in the stream of a context that is not checked.
+        let unordered = || self.function.context().ticket(&Moment::default(), || "a graph".into());
+        let mut outcome = Ok(());
+        watch::with(ticket.cloned().or_else(unordered).as_ref(), |checker, ticket| {
+            if job.grid_workspace != 0 {
+                let workspace = job.grid_workspace..job.grid_workspace + GRID_WORKSPACE.len() as u64;
+                checker.allocated(workspace, Source::Workspace, None);
+            }
+            outcome = checker.launch(ticket, code, self.config.block(self.function.info()), job);
+        });
+        outcome
     }
 }
 
@@ -193,6 +228,9 @@ impl Stream {
         }
         let streams: Vec<_> = launches.iter().map(|(stream, _)| stream.clone()).collect();
         let meet = |wanted: bool| {
+            for moment in streams.iter().filter(|_| wanted).filter_map(Self::moment).collect::<Vec<_>>() {
+                streams.iter().for_each(|stream| _ = stream.reach(&moment));
+            }
             let markers: Vec<_> =
                 streams.iter().filter(|_| wanted).filter_map(|stream| stream.lane.queue.pending()).collect();
             streams

@@ -2,7 +2,7 @@
 //!
 //! Each object that C holds a handle to has a [`Handle`] that is never reused, and a `find` function that refuses a
 //! stale one. Errors carry the code that NVIDIA's driver returns. This crate may use `launch`, `ptx`, `ir`, `exec`,
-//! both engines, and the constants of `sys`.
+//! both engines, the checker, and the constants of `sys`.
 
 #[macro_use]
 mod error;
@@ -24,6 +24,7 @@ mod platform;
 mod queue;
 pub mod report;
 mod stream;
+mod watch;
 
 pub use capture::{CaptureInfo, CaptureMode};
 pub use code::{Function, Kernel, Library, Linker, Module, Variable};

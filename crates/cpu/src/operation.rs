@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
+use anywarp_check::Ticket;
 use anywarp_sys::driver::*;
 
-use crate::{Context, Event, Fill, Graph, GraphMemory, Launch, Transfer, platform};
+use crate::{Context, Event, Fill, Graph, GraphMemory, Launch, Transfer, platform, watch};
 
 /// A function of the program, and its argument.
 #[derive(Clone, Copy)]
@@ -85,27 +86,36 @@ impl Operation {
     }
 
     /// Does the work on this thread, unless `context` has failed. A graph's launch sees to the other kinds.
-    pub(crate) fn run(&self, context: &Context) {
+    pub(crate) fn run(&self, context: &Context, ticket: Option<&Ticket>) {
         match self {
             _ if context.failed() => {}
             Self::Kernel(launch) => {
                 // A graph may hold kernels of other contexts than its stream's.
-                if let Err(error) = launch.run() {
+                if let Err(error) = launch.run(ticket) {
                     context.fail(|| error);
                 }
             }
-            Self::Copy(transfer) => transfer.run(),
-            Self::Fill(fill) => fill.run(),
+            Self::Copy(transfer) => {
+                transfer.tell(ticket);
+                transfer.run();
+            }
+            Self::Fill(fill) => {
+                fill.tell(ticket);
+                fill.run();
+            }
             Self::Host(call) => {
+                // The function may tell the host's other threads that it has run.
+                watch::host_saw(ticket.map(Ticket::end));
                 context.flush_output();
                 call.call();
             }
-            Self::Child(_)
-            | Self::Empty
-            | Self::Wait(_)
-            | Self::Record(_)
-            | Self::Allocate(_)
-            | Self::Free(_) => {}
+            Self::Allocate(memory) => watch::with(ticket, |checker, ticket| {
+                checker.allocated_in_order(ticket, memory.address()..memory.address() + memory.size);
+            }),
+            Self::Free(memory) => {
+                watch::with(ticket, |checker, ticket| checker.freed_in_order(ticket, memory.address()))
+            }
+            Self::Child(_) | Self::Empty | Self::Wait(_) | Self::Record(_) => {}
         }
     }
 }

@@ -18,6 +18,8 @@ static EXITING: AtomicBool = AtomicBool::new(false);
 const MAX_DEVICES: usize = 32;
 /// How long an exiting program waits for its kernels, so that their faults and output are not lost.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+/// The same where kernels are checked, and so are far slower.
+const CHECKED_EXIT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// All devices of the process. They are alike, and share one memory.
 pub struct Platform {
@@ -87,6 +89,7 @@ impl Platform {
             engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
             blocking_launches: switch("CUDA_LAUNCH_BLOCKING"),
         };
+        crate::watch::start()?;
         // SAFETY: both handlers are plain functions that touch only this crate's statics.
         unsafe {
             libc::pthread_atfork(None, None, Some(after_fork));
@@ -142,7 +145,8 @@ extern "C" fn at_exit() {
         return;
     }
     EXITING.store(true, Ordering::Relaxed);
-    let deadline = Instant::now() + EXIT_PATIENCE;
+    let deadline = Instant::now()
+        + if crate::watch::checker().is_some() { CHECKED_EXIT_PATIENCE } else { EXIT_PATIENCE };
     if Context::all().iter().filter(|context| !context.drain(deadline)).count() == 0 {
         // Exit handlers that run after this one may queue callbacks of their own.
         EXITING.store(false, Ordering::Relaxed);

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
+use anywarp_check::Moment;
 use anywarp_launch::{AttributeId, AttributeValue, Attributes};
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::handle::Table;
 use crate::queue::{Marker, Queue};
-use crate::{Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, platform};
+use crate::{Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, platform, watch};
 
 static STREAMS: Table<Stream> = Table::new();
 
@@ -105,6 +106,7 @@ impl Stream {
     /// Ends the handle. Work that is queued still runs.
     pub fn destroy(&self) {
         capture::leave(self);
+        self.unwatch();
         STREAMS.remove(self.handle());
     }
 
@@ -204,18 +206,19 @@ impl Stream {
             Operation::Fill(fill) => fill.bytes() <= INLINE_BYTES,
             _ => false,
         };
-        let context = self.context.clone();
-        let task = move || operation.run(&context);
+        let (context, ticket) = (self.context.clone(), self.ticket());
+        let task = move || operation.run(&context, ticket.as_ref());
         if quick { self.submit_quick(task).map(drop) } else { self.submit(task).map(drop) }
     }
 
     /// What `CUDA_LAUNCH_BLOCKING` asks for after each launch.
     pub(crate) fn after_launch(&self) -> Result {
-        if Platform::started().blocking_launches {
-            self.context.wait(self.lane.queue.pending())
-        } else {
-            Ok(())
-        }
+        if Platform::started().blocking_launches { self.wait_for_own() } else { Ok(()) }
+    }
+
+    fn wait_for_own(&self) -> Result {
+        let moment = self.moment();
+        self.context.wait(self.lane.queue.pending()).inspect(|()| watch::host_saw(moment))
     }
 
     /// Copies in the stream's order. Pageable memory is finished with when this returns, as programs expect.
@@ -228,7 +231,16 @@ impl Stream {
         }
         // The host must not wait where it need not: the stream may be running a kernel that waits for the host.
         match (!self.ahead().is_empty()).then(|| transfer.staged()).flatten() {
-            Some(staged) => self.submit(staged).map(drop),
+            Some(staged) => {
+                let ticket = self.ticket();
+                let task = move || {
+                    transfer.tell(ticket.as_ref());
+                    staged();
+                };
+                self.submit(task).map(drop)
+            }
+            // That this waits is more than CUDA promises, so the checker is not told of it.
+            None if transfer.can_be_staged() => self.copy_now(&transfer).map(drop),
             None => self.copy(transfer),
         }
     }
@@ -239,19 +251,25 @@ impl Stream {
         if !transfer.touches_host() {
             return self.copy_async(transfer);
         }
+        self.copy_now(&transfer).map(watch::host_saw)
+    }
+
+    /// Gives the checker's point after the copy.
+    fn copy_now(&self, transfer: &Transfer) -> Result<Option<Moment>> {
+        let ticket = self.ticket();
         self.context.wait(self.ahead())?;
+        transfer.tell(ticket.as_ref());
         transfer.run();
-        Ok(())
+        Ok(ticket.map(|ticket| ticket.end()))
     }
 
     /// Copies between devices, after the work that they have and before any that they get.
     pub fn copy_between(&self, transfer: Transfer, ends: [Arc<Context>; 2]) -> Result {
         capture::forbid_on(self, "a synchronous copy")?;
         for context in ends.iter().chain([&self.context]) {
-            context.wait(context.pending(|_| true))?;
+            context.wait_for_all()?;
         }
-        transfer.run();
-        Ok(())
+        self.copy_now(&transfer).map(watch::host_saw)
     }
 
     /// Sets memory in the stream's order.
@@ -263,7 +281,7 @@ impl Stream {
     pub fn fill(&self, fill: Fill) -> Result {
         let visible = fill.touches_host();
         self.fill_async(fill)?;
-        if visible && !self.is_capturing()? { self.context.wait(self.lane.queue.pending()) } else { Ok(()) }
+        if visible && !self.is_capturing()? { self.wait_for_own() } else { Ok(()) }
     }
 
     /// Calls a host function in the stream's order, unless the context fails first.
@@ -274,8 +292,9 @@ impl Stream {
     /// Calls `callback` in the stream's order, with the context's sticky error if it has one by then.
     pub fn add_callback(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
         capture::forbid_on(self, "cuStreamAddCallback")?;
-        let context = self.context.clone();
+        let (context, moment) = (self.context.clone(), self.moment());
         let task = move || {
+            watch::host_saw(moment);
             context.flush_output();
             if !platform::exiting() {
                 callback(context.check());
@@ -286,12 +305,15 @@ impl Stream {
 
     /// Waits for the stream's work.
     pub fn synchronize(&self) -> Result {
-        self.context.wait(self.unfinished("synchronising a stream")?)
+        let moment = self.moment();
+        self.context.wait(self.unfinished("synchronising a stream")?).inspect(|()| watch::host_saw(moment))
     }
 
     /// `CUDA_ERROR_NOT_READY` while the stream has work.
     pub fn query(&self) -> Result {
+        let moment = self.moment();
         if self.unfinished("querying a stream")?.is_empty() {
+            watch::host_saw(moment);
             return self.context.wait(None);
         }
         // Programs poll in a tight loop, on a core that the kernel could use.

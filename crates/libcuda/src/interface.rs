@@ -1,7 +1,7 @@
 //! `anywarpGetInterface`: the export that marks this driver, and what CUDA has no call for.
 
 use std::cell::RefCell;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char, c_void};
 
 use anywarp_cpu::{Context, Error, Function, Handle};
 use anywarp_sys::driver::*;
@@ -21,11 +21,17 @@ pub struct Interface {
     pub last_error: unsafe extern "C" fn(buffer: *mut c_char, size: usize) -> usize,
     /// Succeeds if the CPU device can run a `CUfunction` or `CUkernel`. Otherwise `last_error` says why not.
     pub can_run: extern "C" fn(function: CUfunction) -> CUresult,
+    /// Checks the current context's work from now on. The options are in the form that `anywarp-findings` gives them.
+    pub start_checking: unsafe extern "C" fn(options: *const c_char) -> CUresult,
+    /// Waits for that context, and hands `take` what has been found since the last call, in that crate's form.
+    pub take_findings: unsafe extern "C" fn(take: Take, data: *mut c_void) -> CUresult,
 }
+
+type Take = unsafe extern "C" fn(data: *mut c_void, text: *const u8, size: usize);
 
 #[cfg_attr(feature = "exports", unsafe(no_mangle))]
 pub(crate) extern "C" fn anywarpGetInterface() -> &'static Interface {
-    &Interface { size: size_of::<Interface>(), last_error, can_run }
+    &Interface { size: size_of::<Interface>(), last_error, can_run, start_checking, take_findings }
 }
 
 pub(crate) fn remember(error: Error) -> CUresult {
@@ -46,4 +52,21 @@ unsafe extern "C" fn last_error(buffer: *mut c_char, size: usize) -> usize {
 extern "C" fn can_run(function: CUfunction) -> CUresult {
     let load = || Function::resolve(Handle(function as u64), Context::current)?.load();
     guard("can_run", &mut || load().map_err(Error::silenced))
+}
+
+unsafe extern "C" fn start_checking(options: *const c_char) -> CUresult {
+    guard("start_checking", &mut || {
+        anywarp_cpu::ensure(!options.is_null())?;
+        // SAFETY: the caller gives a C string.
+        Context::current()?.start_checking(&unsafe { CStr::from_ptr(options) }.to_string_lossy())
+    })
+}
+
+unsafe extern "C" fn take_findings(take: Take, data: *mut c_void) -> CUresult {
+    guard("take_findings", &mut || {
+        let text = Context::current()?.take_findings()?;
+        // SAFETY: the caller gives a function that takes `data`, and the text outlives the call.
+        unsafe { take(data, text.as_ptr(), text.len()) };
+        Ok(())
+    })
 }

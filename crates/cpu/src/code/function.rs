@@ -178,6 +178,10 @@ impl Function {
         self.instance.code.lowered(self.index, self.context().limit(CU_LIMIT_STACK_SIZE)? as u32)
     }
 
+    pub(crate) fn checked_code(&self) -> Result<Arc<anywarp_check::Code>> {
+        self.instance.code.checked(self.index, self.context().limit(CU_LIMIT_STACK_SIZE)? as u32)
+    }
+
     pub(crate) fn module_base(&self) -> u64 {
         self.instance.variables.address
     }

@@ -7,7 +7,7 @@ mod module;
 
 use std::sync::Arc;
 
-use anywarp_ir::Globals;
+use anywarp_ir::{Globals, LowerError};
 use anywarp_launch::KernelInfo;
 use anywarp_ptx::Image;
 use anywarp_sys::driver::*;
@@ -32,16 +32,25 @@ struct Entry {
     function: usize,
     info: KernelInfo,
     name: std::ffi::CString,
-    /// For each stack size that it has been launched with.
-    lowered: Mutex<Vec<(u32, Result<Arc<KernelCode>>)>>,
+    lowered: ByStack<KernelCode>,
+    checked: ByStack<anywarp_check::Code>,
 }
+
+/// A kernel's code for each stack size that it has been launched with.
+type ByStack<T> = Mutex<Vec<(u32, Result<Arc<T>>)>>;
 
 impl Code {
     fn load(image: &Image) -> Result<Arc<Self>> {
         let ptx = anywarp_ptx::Module::load(image, Platform::get()?.arch.number())?;
         let entry = |info: &KernelInfo| {
             let (function, name) = (ptx.kernel_index(&info.name)?, std::ffi::CString::new(&*info.name).ok()?);
-            Some(Entry { function, info: info.clone(), name, lowered: Mutex::default() })
+            Some(Entry {
+                function,
+                info: info.clone(),
+                name,
+                lowered: Mutex::default(),
+                checked: Mutex::default(),
+            })
         };
         let entries = ptx.kernels().filter_map(entry).collect();
         Ok(Arc::new(Self { globals: Globals::new(&ptx), entries, ptx }))
@@ -59,18 +68,34 @@ impl Code {
     /// A kernel that the device cannot run fails only here, when it is first needed.
     fn lowered(&self, index: usize, stack: u32) -> Result<Arc<KernelCode>> {
         let Entry { info, lowered, .. } = &self.entries[index];
-        let mut lowered = lowered.lock();
-        if let Some((_, code)) = lowered.iter().find(|(size, _)| *size == stack) {
-            return code.clone();
-        }
-        let code = match anywarp_ir::lower_with_stack(&self.ptx, &self.globals, &info.name, stack) {
-            Ok(kernel) => Ok(Arc::new(KernelCode::new(kernel))),
-            Err(why) => {
-                let message = format!("cannot run `{}` on the CPU: {why}", info.display_name());
-                Err(Error::explained(CUDA_ERROR_NOT_SUPPORTED, message))
-            }
-        };
-        lowered.push((stack, code.clone()));
-        code
+        lower_once(lowered, info, stack, || {
+            let kernel = anywarp_ir::lower_with_stack(&self.ptx, &self.globals, &info.name, stack)?;
+            Ok(Arc::new(KernelCode::new(kernel)))
+        })
     }
+
+    fn checked(&self, index: usize, stack: u32) -> Result<Arc<anywarp_check::Code>> {
+        let Entry { info, checked, .. } = &self.entries[index];
+        lower_once(checked, info, stack, || {
+            anywarp_check::Code::new(&self.ptx, &self.globals, &info.name, stack)
+        })
+    }
+}
+
+fn lower_once<T>(
+    known: &ByStack<T>,
+    info: &KernelInfo,
+    stack: u32,
+    lower: impl FnOnce() -> std::result::Result<Arc<T>, LowerError>,
+) -> Result<Arc<T>> {
+    let mut known = known.lock();
+    if let Some((_, code)) = known.iter().find(|(size, _)| *size == stack) {
+        return code.clone();
+    }
+    let code = lower().map_err(|why| {
+        let message = format!("cannot run `{}` on the CPU: {why}", info.display_name());
+        Error::explained(CUDA_ERROR_NOT_SUPPORTED, message)
+    });
+    known.push((stack, code.clone()));
+    code
 }

@@ -10,7 +10,7 @@ use super::function::Settings;
 use super::{Code, Function};
 use crate::handle::Table;
 use crate::memory::Block;
-use crate::{Allocation, Context, Handle, Kind, Platform, Result};
+use crate::{Allocation, Context, Handle, Kind, Platform, Result, watch};
 
 static MODULES: Table<Arc<Module>> = Table::new();
 
@@ -78,6 +78,13 @@ impl Module {
                 owner,
                 device,
             ));
+        }
+        if let Some(checker) = watch::checker() {
+            for variable in instance.code.ptx.variables() {
+                if let Some(place) = instance.code.globals.get(&variable.name) {
+                    checker.named(instance.variables.address + place.offset, &variable.name);
+                }
+            }
         }
         let function = |index| Function::create(instance.clone(), index, settings(index));
         let functions = (0..instance.code.entries.len()).map(function).collect();

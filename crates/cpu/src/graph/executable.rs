@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use anywarp_check::{Moment, Ticket};
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
@@ -32,6 +33,8 @@ pub struct Executable {
 struct State {
     plan: Arc<Plan>,
     last_launch: Option<Marker>,
+    /// The checker's point for the end of that launch.
+    last_moment: Moment,
     /// The memory's count of frees when the plan's pointers were last looked at.
     frees_seen: u64,
 }
@@ -69,7 +72,12 @@ impl Executable {
                 .take_while(|length| **length > 0)
                 .map(|_| Arc::default())
                 .collect(),
-            state: Mutex::new(State { plan: Arc::new(plan), last_launch: None, frees_seen: 0 }),
+            state: Mutex::new(State {
+                plan: Arc::new(plan),
+                last_launch: None,
+                last_moment: Moment::default(),
+                frees_seen: 0,
+            }),
         });
         let mut state = graph.state.lock();
         if state.executable.strong_count() > 0 {
@@ -168,7 +176,14 @@ impl Executable {
             _ => None,
         };
         let signals = plan.steps.iter().enumerate().filter_map(signal).collect();
-        let run = Arc::new(Run { plan, signals, context: stream.context.clone(), done: Default::default() });
+        let tickets = tickets(&plan, stream, &mut state.last_moment);
+        let run = Arc::new(Run {
+            plan,
+            signals,
+            tickets,
+            context: stream.context.clone(),
+            done: Default::default(),
+        });
         let (previous, helpers) = (state.last_launch.clone(), self.helpers.clone());
         state.last_launch = Some(stream.submit(move || {
             previous.iter().for_each(Marker::wait);
@@ -249,6 +264,30 @@ fn warn_if_dangling(operation: &Operation) {
     }
 }
 
+/// Each step's place in the checker's order, which comes from the graph's edges and not from its tracks.
+/// `end` moves on from the last launch's end to this one's.
+fn tickets(plan: &Plan, stream: &Stream, end: &mut Moment) -> Vec<Option<Ticket>> {
+    let Some(mut start) = stream.moment() else { return Vec::new() };
+    start.join(end);
+    end.join(&start);
+    let (mut tickets, mut ends) = (Vec::new(), Vec::<Moment>::new());
+    for (index, step) in plan.steps.iter().enumerate() {
+        let mut moment = start.clone();
+        step.after.iter().for_each(|&earlier| moment.join(&ends[earlier]));
+        match &step.operation {
+            Operation::Wait(event) => event.moment.lock().iter().for_each(|recorded| moment.join(recorded)),
+            Operation::Record(event) => *event.moment.lock() = Some(moment.clone()),
+            _ => {}
+        }
+        let ticket = stream.context.ticket(&moment, || format!("node {} of a graph", index + 1));
+        ends.push(ticket.as_ref().map_or(moment, Ticket::end));
+        end.join(&ends[index]);
+        tickets.push(ticket);
+    }
+    stream.reach(end);
+    tickets
+}
+
 enum Signal {
     Record(Promise),
     Wait(Marker),
@@ -259,6 +298,8 @@ struct Run {
     plan: Arc<Plan>,
     /// By step.
     signals: HashMap<usize, Signal>,
+    /// By step, if the launch is checked.
+    tickets: Vec<Option<Ticket>>,
     context: Arc<Context>,
     done: [Progress; TRACKS],
 }
@@ -286,7 +327,9 @@ impl Run {
             match self.signals.get(&index) {
                 Some(Signal::Record(promise)) => promise.keep(),
                 Some(Signal::Wait(marker)) => marker.wait(),
-                None if step.enabled => step.operation.run(&self.context),
+                None if step.enabled => {
+                    step.operation.run(&self.context, self.tickets.get(index).and_then(Option::as_ref))
+                }
                 None => {}
             }
             self.done[step.track].advance();

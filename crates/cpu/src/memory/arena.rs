@@ -2,7 +2,7 @@
 //!
 //! Engines check accesses only against [`Arena::mapped`], so nothing inside it is ever unmapped or protected.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -16,11 +16,16 @@ use parking_lot::Mutex;
 
 use super::host;
 use super::ranges::FreeRanges;
-use crate::{Platform, Result};
+use crate::{Platform, Result, watch};
 
 pub(super) const HUGE_PAGE: u64 = 2 << 20;
 /// Freed memory keeps its pages, which makes reusing it quick, until this much has gathered.
 const IDLE_LIMIT: u64 = 1 << 30;
+/// Under the checker, this much freed memory keeps its addresses, so that a stale pointer is not taken for a new one.
+const QUARANTINE: u64 = 256 << 20;
+/// Under the checker, a block is followed by a gap of its own size within these bounds, so that a pointer just
+/// outside it is not taken for one into its neighbour.
+const GAP: (u64, u64) = (4096, 1 << 20);
 const PRIVATE: i32 = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 pub(super) struct Arena {
@@ -37,6 +42,8 @@ struct State {
     free: FreeRanges,
     used: u64,
     idle: u64,
+    /// Freed ranges that are not yet given out again, the oldest first, and their total size.
+    quarantine: (VecDeque<Range<u64>>, u64),
 }
 
 impl Arena {
@@ -103,7 +110,16 @@ impl Arena {
 
     fn give(&self, block: &Block) {
         let mut state = self.state.lock();
-        state.free.give(block.address..block.address + block.size);
+        let State { free, quarantine: (held, total), .. } = &mut *state;
+        held.push_back(block.address..block.address + block.size);
+        *total += block.size;
+        // The latest stays however large it is, unless there is no checker.
+        while (watch::checker().is_none() || *total > QUARANTINE && held.len() > 1)
+            && let Some(oldest) = held.pop_front()
+        {
+            *total -= oldest.end - oldest.start;
+            free.give(oldest);
+        }
         state.used -= block.charge;
         state.idle += block.charge;
         if state.idle > IDLE_LIMIT.min(self.capacity / 8) {
@@ -146,7 +162,8 @@ impl Block {
 
     pub fn aligned(size: u64, align: u64) -> Result<Self> {
         let rounded = size.max(1).checked_next_multiple_of(Self::ALIGN).unwrap_or(u64::MAX);
-        match Self::with_charge(rounded, align.max(Self::ALIGN), rounded) {
+        let gap = watch::checker().map_or(0, |_| rounded.clamp(GAP.0, GAP.1));
+        match Self::with_charge(rounded.saturating_add(gap), align.max(Self::ALIGN), rounded) {
             Some(block) => Ok(block),
             None => {
                 let (free, total) = Platform::started().memory.info();

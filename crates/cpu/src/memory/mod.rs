@@ -24,7 +24,7 @@ pub use self::mapping::Physical;
 pub use self::pool::Pool;
 pub use self::transfer::{Fill, Place, Side, Transfer};
 pub use self::word::{Word, WordCondition};
-use crate::{Context, GraphMemory, Handle, Result, capture, ensure};
+use crate::{Context, GraphMemory, Handle, Result, capture, ensure, watch};
 
 /// Where an allocation came from.
 #[derive(Clone)]
@@ -177,19 +177,39 @@ impl Memory {
 
     pub(crate) fn insert(&self, allocation: Allocation) -> u64 {
         let address = allocation.address;
-        self.allocations.write().insert(address, Arc::new(allocation));
+        let allocation = Arc::new(allocation);
+        self.allocations.write().insert(address, allocation.clone());
+        watch::allocated(&allocation);
         address
     }
 
     /// Fails if another thread has just removed it.
     pub(crate) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
+        self.unlist(address).inspect(|allocation| watch::freed(allocation))
+    }
+
+    /// Ends an allocation for the host, while queued work may still use it.
+    fn unlist(&self, address: u64) -> Result<Arc<Allocation>> {
         let removed = self.allocations.write().remove(&address);
         self.frees.fetch_add(1, Relaxed);
         Ok(removed.ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
+    /// Calls `look` with every allocation, while none can begin or end.
+    pub(crate) fn while_unchanged<T>(
+        &self,
+        look: impl FnOnce(&mut dyn Iterator<Item = &Allocation>) -> T,
+    ) -> T {
+        look(&mut self.allocations.read().values().map(Arc::as_ref))
+    }
+
     pub(crate) fn forget(&self, context: &Context) {
-        self.allocations.write().retain(|_, allocation| allocation.context != context.handle);
+        let mut ended = Vec::new();
+        self.allocations.write().retain(|_, allocation| {
+            ended.extend((allocation.context == context.handle).then(|| allocation.clone()));
+            allocation.context != context.handle
+        });
+        watch::abandoned(context, &ended);
         self.frees.fetch_add(1, Relaxed);
     }
 
@@ -248,7 +268,10 @@ impl Memory {
         if allocations.range(..end).next_back().is_some_and(|(_, other)| other.end() > address) {
             return Err(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED.into());
         }
-        allocations.insert(address, Arc::new(new));
+        let new = allocations.entry(address).or_insert(Arc::new(new)).clone();
+        // A checked kernel looks at this table while it holds the checker's lock.
+        drop(allocations);
+        watch::allocated(&new);
         Ok(())
     }
 
@@ -270,7 +293,7 @@ impl Memory {
         let found = self.freeable(address)?;
         self.settle(&found)?;
         match &found.kind {
-            Kind::Graph(memory) => GraphMemory::end(memory).map(drop),
+            Kind::Graph(memory) => GraphMemory::end(memory).map(|_| watch::freed(&found)),
             Kind::Pooled(pool) => self.remove(address).map(|found| pool.released(found.size)),
             _ => self.remove(address).map(drop),
         }
@@ -311,6 +334,7 @@ impl Memory {
             }
             None => self.why_unknown(address).into(),
         };
+        watch::with_current(|checker, session| checker.refused_free(session, address));
         refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x}: {why}")
     }
 
@@ -330,7 +354,7 @@ impl Memory {
             owner => [owner, Context::current_handle()].contains(&context.handle),
         };
         for context in Context::all().iter().filter(might_use) {
-            let waited = context.wait(context.pending(|_| true));
+            let waited = context.wait_for_all();
             if !context.failed() || context.handle == Context::current_handle() {
                 waited?;
             }

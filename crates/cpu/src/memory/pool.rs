@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::{Allocation, Block, Kind, mapping};
 use crate::handle::Table;
-use crate::{Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure};
+use crate::{Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure, watch};
 
 static POOLS: Table<Arc<Pool>> = Table::new();
 
@@ -130,7 +130,11 @@ impl Pool {
         })?;
         let allocation =
             Allocation::owning(block, size, Kind::Pooled(self.clone()), Handle::NULL, self.device);
-        Ok(Platform::started().memory.insert(allocation))
+        let address = Platform::started().memory.insert(allocation);
+        watch::with(stream.ticket().as_ref(), |checker, ticket| {
+            checker.allocated_in_order(ticket, address..address + size)
+        });
+        Ok(address)
     }
 
     fn take(&self, stream: &Stream, size: u64) -> Result<Block> {
@@ -147,7 +151,7 @@ impl Pool {
                 && size <= freeing.block.size
                 && freeing.block.size / 2 <= size.max(Block::ALIGN)
         };
-        let block = match state.freeing.iter().rposition(suits) {
+        let block = match state.freeing.iter().rposition(suits).filter(|_| watch::checker().is_none()) {
             Some(index) => state.freeing.remove(index).block,
             None => Block::new(size)?,
         };
@@ -173,18 +177,24 @@ impl Stream {
         if self.is_capturing()? {
             return self.enqueue(Operation::Free(GraphMemory::at(address)?));
         }
+        let (ticket, ending) = (self.ticket(), found.clone());
+        let tell = move || {
+            watch::with(ticket.as_ref(), |checker, ticket| checker.freed_in_order(ticket, address));
+            watch::freed(&ending);
+        };
         if let Kind::Graph(graph_memory) = &found.kind {
             let ended = GraphMemory::end(graph_memory)?;
-            return self.submit_quick(move || drop(ended)).map(drop);
+            return self.submit_quick(move || drop((tell(), ended))).map(drop);
         }
-        let block = memory.remove(address)?.block.lock().take();
+        let block = memory.unlist(address)?.block.lock().take();
         let Kind::Pooled(pool) = found.kind.clone() else {
-            return self.submit_quick(move || drop(block)).map(drop);
+            return self.submit_quick(move || drop((tell(), block))).map(drop);
         };
         pool.released(found.size);
         let (allocation, stream) = (found.id, self.handle());
         pool.state.lock().freeing.extend(block.map(|block| Freeing { allocation, stream, block }));
         self.submit_quick(move || {
+            tell();
             pool.state.lock().freeing.retain(|freeing| freeing.allocation != allocation)
         })
         .map(drop)

@@ -1,9 +1,10 @@
 //! Copies and fills of up to three dimensions, checked when they are described.
 
+use anywarp_check::Ticket;
 use anywarp_sys::driver::*;
 
 use super::{Kind, Memory};
-use crate::{Platform, Result, ensure};
+use crate::{Platform, Result, ensure, watch};
 
 /// What a caller says about an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +86,12 @@ impl Rows {
             u64::try_from(offset.saturating_add(side.base.into())).map_err(|_| CUDA_ERROR_INVALID_VALUE)
         };
         let (start, end) = (at(x, y, z)?, at(x + width, y + height - 1, z + depth - 1)?);
-        let residence = residence(&Platform::started().memory, side.place, start, end - start, write)?;
+        let residence = residence(&Platform::started().memory, side.place, start, end - start, write)
+            .inspect_err(|_| {
+                watch::with_current(|checker, session| {
+                    checker.refused_access(session, start, end - start, write)
+                });
+            })?;
         Ok(Self { start, pitch: pitch as u64, layer: layer as u64, residence })
     }
 
@@ -178,6 +184,18 @@ impl Transfer {
         self.from.residence.max(self.to.residence) == Residence::Pageable
     }
 
+    pub(crate) fn can_be_staged(&self) -> bool {
+        self.to.residence == Residence::Device
+    }
+
+    /// Tells the checker of the copy, just before it runs.
+    pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
+        watch::with(ticket.filter(|_| self.bytes() > 0), |checker, ticket| {
+            let rows = self.to.each(self.extent).zip(self.from.each(self.extent));
+            checker.copied(ticket, rows.map(|(to, from)| (to as u64, from as u64)), self.extent[0]);
+        });
+    }
+
     pub(crate) fn run(&self) {
         if self.bytes() > 0 {
             for (from, to) in self.from.each(self.extent).zip(self.to.each(self.extent)) {
@@ -190,8 +208,7 @@ impl Transfer {
     /// Reads the source now, and gives the rest of the copy. `None` unless the target is device memory.
     pub(crate) fn staged(&self) -> Option<impl FnOnce() + Send + use<>> {
         let mut buffer = Vec::<u8>::new();
-        if self.to.residence != Residence::Device || buffer.try_reserve_exact(self.bytes() as usize).is_err()
-        {
+        if !self.can_be_staged() || buffer.try_reserve_exact(self.bytes() as usize).is_err() {
             return None;
         }
         let [width, height, _] = self.extent;
@@ -245,6 +262,15 @@ impl Fill {
 
     pub(crate) fn touches_host(&self) -> bool {
         self.rows.residence > Residence::Device
+    }
+
+    /// Tells the checker of the fill, just before it runs.
+    pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
+        let CUDA_MEMSET_NODE_PARAMS { elementSize: element, width, height, .. } = self.params;
+        watch::with(ticket, |checker, ticket| {
+            let rows = self.rows.each([0, height as u64, 1]).map(|row| row as u64);
+            checker.filled(ticket, rows, width as u64 * u64::from(element));
+        });
     }
 
     pub(crate) fn run(&self) {

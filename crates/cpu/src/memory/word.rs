@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anywarp_sys::driver::*;
 
-use crate::{Platform, Result, Stream, capture, ensure};
+use crate::{Platform, Result, Stream, capture, ensure, watch};
 
 /// An aligned word of 32 or 64 bits in memory that the device knows.
 #[derive(Clone, Copy)]
@@ -69,17 +69,26 @@ impl Stream {
     /// Writes a word in the stream's order.
     pub fn write_word(&self, word: Word, value: u64) -> Result {
         capture::forbid_on(self, "a stream memory operation")?;
-        self.submit_quick(move || _ = word.access(Some(value))).map(drop)
+        let ticket = self.ticket();
+        let task = move || {
+            let width = if word.wide { 8 } else { 4 };
+            watch::with(ticket.as_ref(), |checker, ticket| {
+                checker.filled(ticket, [word.address].into_iter(), width)
+            });
+            word.access(Some(value));
+        };
+        self.submit_quick(task).map(drop)
     }
 
     /// Holds the stream's later work until a word meets a condition.
     pub fn wait_word(&self, word: Word, condition: WordCondition, value: u64) -> Result {
         capture::forbid_on(self, "a stream memory operation")?;
-        let context = self.context.clone();
+        let (context, ticket) = (self.context.clone(), self.ticket());
         let task = move || {
             while !word.satisfies(condition, value) && !context.failed() {
                 std::thread::sleep(Duration::from_micros(20));
             }
+            watch::with(ticket.as_ref(), |checker, ticket| checker.awaited(ticket, word.address));
         };
         self.submit(task).map(drop)
     }

@@ -1,6 +1,6 @@
 //! The additions that make a kernel an [annotated](crate::annotations) one. They do nothing to any other.
 
-use anywarp_ptx::syntax::{self, Linkage, Symbol, Type};
+use anywarp_ptx::syntax::{self, Constant, Linkage, Operand, Symbol, Type};
 
 use super::Lowered;
 use super::call::Context;
@@ -22,11 +22,36 @@ impl Context<'_> {
 impl<'a> Step<'a> {
     /// `address`, marked as that of `symbol`.
     pub(super) fn note_address(&self, symbol: Option<Symbol>, space: Space, address: Value<'a>) -> Value<'a> {
-        let extent = |symbol| self.extent(symbol, space, address);
-        let Some((notes, extent)) = self.context.notes.and_then(|notes| Some((notes, extent(symbol?)?)))
+        let extent = symbol
+            .filter(|_| self.context.notes.is_some())
+            .and_then(|symbol| self.extent(symbol, space, address));
+        self.note_extent(extent, address)
+    }
+
+    /// LLVM puts all of a function's local variables in one slot. It opens with `mov frame, slot`, and takes the
+    /// address of each with `add.u64 address, frame, offset`. If this is such an addition, gives its marked result.
+    pub(super) fn note_local_variable(&self) -> Option<Value<'a>> {
+        self.context.notes?;
+        let body = &self.context.module.functions()[self.frame.function].body;
+        let &[Operand::Reg(frame), Operand::Symbol(symbol @ Symbol::Slot(slot), 0)] = &body[0].operands[..]
         else {
-            return address;
+            return None;
         };
+        let offset = |instruction: &syntax::Instruction| match instruction.operands[..] {
+            [_, Operand::Reg(base), Operand::Constant(Constant::Int(offset))] if base == frame => {
+                (instruction.form.text == "add.u64" && body[0].form.opcode == "mov").then_some(offset)
+            }
+            _ => None,
+        };
+        let (start, (space, base)) = (offset(self.instruction)?, self.frame.address(self.code, slot).ok()?);
+        let whole = self.extent(symbol, space, base)?;
+        let end = body.iter().filter_map(offset).filter(|&other| other > start).chain(whole.size).min()?;
+        let extent = Extent { start: whole.start + start, size: Some(end.checked_sub(start)?), ..whole };
+        Some(self.note_extent(Some(extent), self.register(frame) + start))
+    }
+
+    fn note_extent(&self, extent: Option<Extent>, address: Value<'a>) -> Value<'a> {
+        let Some((notes, extent)) = self.context.notes.zip(extent) else { return address };
         let variables = &mut notes.borrow_mut().variables;
         let index = variables.iter().position(|&other| other == extent).unwrap_or_else(|| {
             variables.push(extent);

@@ -193,6 +193,9 @@ fn effect(step: &Step<'_>) -> Lowered<Family> {
 
 fn instruction(step: &Step<'_>) -> Lowered {
     let guard = step.guard();
+    if let Some(address) = step.note_local_variable() {
+        return step.result(address).and_then(|()| step.commit(guard));
+    }
     if let Some(family) = computation(step) {
         family(step)?;
         return step.commit(guard);

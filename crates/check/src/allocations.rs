@@ -1,0 +1,155 @@
+//! The allocations that the checker knows, live and freed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use anywarp_findings::Memory;
+
+use crate::Session;
+use crate::order::Stamp;
+use crate::shadow::Shadow;
+
+/// What sort of memory an allocation is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// `cudaMalloc`, a pool, or a graph.
+    Device,
+    /// `cudaMallocManaged`.
+    Managed,
+    /// `cudaMallocHost`.
+    Pinned,
+    /// `cudaHostRegister`.
+    Registered {
+        /// Whether kernels may only read it.
+        read_only: bool,
+    },
+    /// `cuMemMap`. A pointer may run on from one mapping into the next.
+    Mapped,
+    /// `malloc` in a kernel.
+    Heap,
+    /// A module's variable.
+    Variable {
+        /// Its symbol, if that is known.
+        symbol: Arc<str>,
+        /// Whether it is `__managed__`.
+        managed: bool,
+    },
+    /// The barrier of a cooperative launch.
+    Workspace,
+}
+
+pub(crate) struct Allocation {
+    pub range: Range<u64>,
+    pub source: Source,
+    /// Its place among the allocations that the program asked for.
+    number: u32,
+    /// The session that is told if it leaks.
+    pub owner: Weak<Session>,
+    /// The stream-ordered work that allocates it, and where that is queued.
+    pub birth: Option<(Stamp, Arc<str>)>,
+    /// `None` once it is freed.
+    pub shadow: Option<Box<Shadow>>,
+}
+
+impl Allocation {
+    pub fn name(&self) -> String {
+        let number = self.number;
+        match &self.source {
+            Source::Device => format!("device allocation {number}"),
+            Source::Managed => format!("managed allocation {number}"),
+            Source::Pinned => format!("pinned allocation {number}"),
+            Source::Registered { .. } => format!("registered allocation {number}"),
+            Source::Mapped => format!("mapped allocation {number}"),
+            Source::Heap => "a block from a kernel's malloc".into(),
+            Source::Variable { symbol, .. } if symbol.is_empty() => "a module's variable".into(),
+            Source::Variable { symbol, .. } => format!("variable `{}`", crate::code::variable_name(symbol)),
+            Source::Workspace => "the grid's barrier".into(),
+        }
+    }
+
+    pub fn describe(&self, address: u64) -> Memory {
+        let Range { start, end } = self.range;
+        Memory { name: self.name(), size: end - start, offset: address.wrapping_sub(start) as i64 }
+    }
+
+    /// Whether the host reads and writes it unseen.
+    pub fn is_host_visible(&self) -> bool {
+        matches!(
+            self.source,
+            Source::Managed
+                | Source::Pinned
+                | Source::Registered { .. }
+                | Source::Variable { managed: true, .. }
+        )
+    }
+}
+
+/// An index among all allocations that there have been.
+pub(crate) type Id = u32;
+
+#[derive(Default)]
+pub(crate) struct Allocations {
+    pub all: Vec<Allocation>,
+    /// By start. A freed allocation stays until its addresses are used again.
+    places: BTreeMap<u64, Id>,
+    numbered: u32,
+}
+
+impl Allocations {
+    /// Memory that no session owns may be written unseen, so it counts as set.
+    pub fn insert(&mut self, range: Range<u64>, source: Source, owner: Option<&Arc<Session>>) -> Id {
+        while let Some((&start, &id)) = self.places.range(..range.end.max(range.start + 1)).next_back()
+            && (start == range.start || self.all[id as usize].range.end > range.start)
+        {
+            self.places.remove(&start);
+            self.all[id as usize].shadow = None;
+        }
+        self.numbered +=
+            u32::from(!matches!(source, Source::Heap | Source::Variable { .. } | Source::Workspace));
+        let unset = owner.is_some() && matches!(source, Source::Device | Source::Heap);
+        let (id, owner) = (self.all.len() as Id, owner.map(Arc::downgrade).unwrap_or_default());
+        self.places.insert(range.start, id);
+        let shadow = Some(Box::new(Shadow::new(unset)));
+        self.all.push(Allocation { range, source, number: self.numbered, owner, birth: None, shadow });
+        id
+    }
+
+    pub fn get(&self, id: Id) -> &Allocation {
+        &self.all[id as usize]
+    }
+
+    pub fn get_mut(&mut self, id: Id) -> &mut Allocation {
+        &mut self.all[id as usize]
+    }
+
+    /// The last one that starts at or before `address`.
+    pub fn below(&self, address: u64) -> Option<Id> {
+        self.places.range(..=address).next_back().map(|(_, &id)| id)
+    }
+
+    pub fn holding(&self, address: u64) -> Option<Id> {
+        self.below(address).filter(|&id| address < self.get(id).range.end)
+    }
+
+    /// The live one that starts at `address`.
+    pub fn starting_at(&self, address: u64) -> Option<Id> {
+        self.places.get(&address).copied().filter(|&id| self.get(id).shadow.is_some())
+    }
+
+    /// The one that `address` is nearest to, if it is near any.
+    pub fn near(&self, address: u64) -> Option<Id> {
+        const NEAR: u64 = 1 << 16;
+        let above = self.places.range(address..).next().map(|(start, &id)| (start - address, id));
+        let below = self.below(address).map(|id| (address.saturating_sub(self.get(id).range.end), id));
+        below.into_iter().chain(above).min().filter(|&(gap, _)| gap < NEAR).map(|(_, id)| id)
+    }
+
+    /// The one that a pointer with this value must have come from. It may point just past the end.
+    pub fn pointee(&self, value: u64) -> Option<Id> {
+        let id = self.below(value)?;
+        let Allocation { range, source, .. } = self.get(id);
+        let ends_another = value == range.start && self.holding(value.wrapping_sub(1)).is_some();
+        (value <= range.end && !ends_another && *source != Source::Mapped).then_some(id)
+    }
+}

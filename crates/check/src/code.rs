@@ -1,0 +1,206 @@
+//! A kernel as the checker runs it, and the way back from its instructions to the source.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use anywarp_findings::{PtxLine, Site, SourceLine};
+use anywarp_interp::Interpreter;
+use anywarp_ir::annotations::Extent;
+use anywarp_ir::{AtomicOp, Globals, Inst, Kernel, LowerError, Op, Order, Var, lower_annotated};
+use anywarp_launch::{Dim3, demangle};
+use anywarp_ptx::Module;
+use anywarp_ptx::syntax::{self, Symbol};
+use parking_lot::Mutex;
+
+/// How the paths of CUDA's own headers start, after `include/`. A report points at the line that called into them.
+const TOOLKIT: [&str; 10] =
+    ["cccl/", "cub/", "cuda/", "thrust/", "crt/", "cooperative_groups", "cuda_", "device_", "sm_", "mma."];
+/// A larger source file is not read for the text of a line.
+const LARGEST_SOURCE: u64 = 64 << 20;
+
+/// A kernel, lowered for checking.
+pub struct Code {
+    pub(crate) id: u32,
+    pub(crate) name: String,
+    pub(crate) kernel: Arc<Kernel>,
+    pub(crate) variables: Vec<Variable>,
+    /// By an instruction's `line`. The first stands for code that no PTX instruction made.
+    origins: Vec<Origin>,
+    functions: HashMap<usize, Function>,
+    files: Vec<String>,
+    interpreters: Mutex<HashMap<Dim3, Arc<Interpreter>>>,
+}
+
+pub(crate) struct Variable {
+    pub extent: Extent,
+    pub name: String,
+}
+
+/// What an instruction's accesses mean, where the IR does not say.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    #[default]
+    Plain,
+    /// A `cp.async` that must be waited for.
+    AsyncCopy,
+    /// Its atomics are on an mbarrier, which works across a cluster whatever scope is named.
+    Mbarrier,
+    /// A plain load that is the first guess of a compare-and-swap loop, where a stale value does no harm.
+    Guess,
+}
+
+#[derive(Default)]
+struct Origin {
+    function: usize,
+    line: u32,
+    source: Option<syntax::SourceLine>,
+    role: Role,
+    in_library: bool,
+}
+
+struct Function {
+    line: u32,
+    text: String,
+    inlined_calls: Vec<syntax::SourceLine>,
+}
+
+/// A variable's name in the source, without the function that it is declared in.
+pub(crate) fn variable_name(symbol: &str) -> String {
+    let name = demangle(symbol);
+    name.rsplit_once(")::").map_or(&*name, |(_, own)| own).into()
+}
+
+impl Code {
+    /// Lowers the kernel with this symbol name.
+    pub fn new(
+        module: &Module,
+        globals: &Globals,
+        name: &str,
+        stack_limit: u32,
+    ) -> Result<Arc<Self>, LowerError> {
+        static CODES: AtomicU32 = AtomicU32::new(1);
+        let (kernel, notes) = lower_annotated(module, globals, name, stack_limit)?;
+        let (mut origins, mut functions) = (vec![Origin::default()], HashMap::new());
+        let toolkit: Vec<_> = module.files().iter().map(|path| is_toolkit(path)).collect();
+        let library_kernel = ["_ZN3cub", "_ZN6thrust"].iter().any(|namespace| name.starts_with(namespace));
+        for &(function, index) in &notes.origins {
+            let syntax::Function { body, line, text, inlined_calls, .. } = &module.functions()[function];
+            let copy = || Function { line: *line, text: text.clone(), inlined_calls: inlined_calls.clone() };
+            functions.entry(function).or_insert_with(copy);
+            let syntax::Instruction { form, line, source, .. } = &body[index];
+            let in_library = source.map_or(library_kernel, |at| toolkit[at.file as usize]);
+            let role = match form.opcode {
+                _ if form.text.contains("mbarrier") => Role::Mbarrier,
+                "cp" if !form.has("bulk") => Role::AsyncCopy,
+                _ => Role::Plain,
+            };
+            origins.push(Origin { function, line: *line, source: *source, role, in_library });
+        }
+        guesses(&kernel).into_iter().for_each(|origin| origins[origin as usize].role = Role::Guess);
+        let variable = |&extent: &Extent| {
+            let name = match (extent.symbol, extent.size) {
+                (_, None) => "dynamic shared memory".into(),
+                (Symbol::Variable(index), _) => {
+                    let sort = match extent.space {
+                        syntax::Space::Shared => "shared ",
+                        syntax::Space::Const => "constant ",
+                        _ => "",
+                    };
+                    format!("{sort}variable `{}`", variable_name(&module.variables()[index].name))
+                }
+                _ => "a local variable".into(),
+            };
+            Variable { extent, name }
+        };
+        Ok(Arc::new(Self {
+            id: CODES.fetch_add(1, Relaxed),
+            name: demangle(name),
+            kernel: kernel.into(),
+            variables: notes.variables.iter().map(variable).collect(),
+            origins,
+            functions,
+            files: module.files().to_vec(),
+            interpreters: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn interpreter(&self, block: Dim3) -> Arc<Interpreter> {
+        let make = || Interpreter::new(self.kernel.clone(), block).into();
+        self.interpreters.lock().entry(block).or_insert_with(make).clone()
+    }
+
+    pub(crate) fn role(&self, origin: u32) -> Role {
+        self.origins[origin as usize].role
+    }
+
+    /// Whether the instruction was written in one of CUDA's own headers, such as CUB's.
+    pub(crate) fn in_library(&self, origin: u32) -> bool {
+        self.origins[origin as usize].in_library
+    }
+
+    pub(crate) fn ptx_line(&self, origin: u32) -> u32 {
+        self.origins.get(origin as usize).map_or(0, |origin| origin.line)
+    }
+
+    /// A number that no other instruction of any kernel has.
+    pub(crate) fn place(&self, origin: u32) -> u64 {
+        u64::from(self.id) << 32 | u64::from(origin)
+    }
+
+    pub(crate) fn site(&self, origin: u32, label: impl Into<String>) -> Site {
+        let mut site = Site { label: label.into(), kernel: Some(self.name.clone()), ..Site::default() };
+        let Some(origin) = self.origins.get(origin as usize).filter(|origin| origin.line != 0) else {
+            return site;
+        };
+        let function = &self.functions[&origin.function];
+        let text =
+            function.text.lines().nth(origin.line.saturating_sub(function.line) as usize).unwrap_or("");
+        site.ptx =
+            Some(PtxLine { line: origin.line, text: text.split_whitespace().collect::<Vec<_>>().join(" ") });
+
+        let caller = |at: &syntax::SourceLine| function.inlined_calls.get(at.inlined_at? as usize).copied();
+        let chain: Vec<_> = std::iter::successors(origin.source, caller).filter(|at| at.line != 0).collect();
+        let file = |at: &syntax::SourceLine| &self.files[at.file as usize];
+        let own = chain.iter().position(|at| !is_toolkit(file(at))).unwrap_or(0);
+        let shown = |at: &syntax::SourceLine| SourceLine {
+            file: file(at).clone(),
+            line: at.line,
+            column: at.column,
+            text: read_line(file(at), at.line),
+        };
+        site.source = chain[own..].iter().map(shown).collect();
+        site
+    }
+}
+
+fn is_toolkit(path: &str) -> bool {
+    path.rsplit_once("/include/")
+        .is_some_and(|(_, header)| TOOLKIT.iter().any(|start| header.starts_with(start)))
+}
+
+fn read_line(path: &str, line: u32) -> Option<String> {
+    std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_SOURCE)?;
+    String::from_utf8_lossy(&std::fs::read(path).ok()?).lines().nth(line as usize - 1).map(Into::into)
+}
+
+/// The origins of the plain loads whose value becomes what a compare-and-swap expects.
+fn guesses(kernel: &Kernel) -> Vec<u32> {
+    let is_swap = |inst: &&Inst| matches!(inst.op, Op::Atomic(AtomicOp::Cas, _));
+    let mut pending: Vec<Var> = kernel.insts().filter(is_swap).map(|inst| inst.args[1]).collect();
+    let mut writers = HashMap::<Var, Vec<&Inst>>::new();
+    for inst in kernel.insts().filter(|inst| !pending.is_empty() && inst.outs.len() == 1) {
+        writers.entry(inst.outs[0]).or_default().push(inst);
+    }
+    let mut origins = Vec::new();
+    while let Some(var) = pending.pop() {
+        for inst in writers.remove(&var).unwrap_or_default() {
+            match inst.op {
+                Op::Copy | Op::Convert(_) | Op::Select => pending.extend(&inst.args),
+                Op::Load(access) if access.order == Order::Weak => origins.push(inst.line),
+                _ => {}
+            }
+        }
+    }
+    origins
+}

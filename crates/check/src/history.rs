@@ -1,0 +1,300 @@
+//! The accesses to 32 bytes of memory that a later access could race with.
+//!
+//! An access replaces those that are ordered before it. Of those that are not, such as the reads of a thousand
+//! threads, it keeps the most distant one of its own launch: whatever is ordered after both of those by barriers is
+//! ordered after all of them.
+
+use anywarp_ir::Scope;
+use smallvec::SmallVec;
+
+/// How many other launches and copies each byte remembers an access of one sort for.
+const OTHER_WORKS: usize = 4;
+
+/// The threads towards which an access is atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    None,
+    Block,
+    Cluster,
+    Device,
+}
+
+impl From<Scope> for Reach {
+    fn from(scope: Scope) -> Self {
+        match scope {
+            Scope::Block => Self::Block,
+            Scope::Cluster => Self::Cluster,
+            Scope::Device | Scope::System => Self::Device,
+        }
+    }
+}
+
+/// How far apart two accesses were made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Distance {
+    Warp,
+    Block,
+    Cluster,
+    Grid,
+    /// In the launch or copy with this index.
+    Work(u32),
+}
+
+impl Distance {
+    pub fn needs(self) -> Reach {
+        match self {
+            Self::Warp | Self::Block => Reach::Block,
+            Self::Cluster => Reach::Cluster,
+            Self::Grid | Self::Work(_) => Reach::Device,
+        }
+    }
+}
+
+/// Accesses by one instruction at one time: those of one thread, or of neighbours to neighbouring bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry {
+    /// A bit for each byte.
+    pub bytes: u32,
+    /// The block's serial number.
+    pub block: u32,
+    /// The time, then the flags, then the reach.
+    when: u32,
+    /// The origin, then a shift and a base: byte `b` was accessed by thread `base + (b >> shift)`.
+    who: u32,
+}
+
+impl Entry {
+    pub const WRITE: u32 = 4;
+    /// It is `volatile`, and no part of a fenced hand-off.
+    pub const VOLATILE: u32 = 8;
+    /// An atomic read has seen this write, which orders it before whatever that reader does next.
+    pub const OBSERVED: u32 = 16;
+    /// It is a `cp.async` that has not been waited for, and so is ordered before nothing.
+    pub const IN_FLIGHT: u32 = 32;
+    /// Later times count as this one, which loses races and invents none.
+    pub const LAST_TIME: u32 = u32::MAX >> 6;
+    pub const LAST_ORIGIN: u32 = u32::MAX >> 13;
+    const ONE_THREAD: u32 = 5;
+
+    /// An entry with no bytes yet.
+    pub fn new(block: u32, time: u32, origin: u32, flags: u32, reach: Reach) -> Self {
+        let origin = if origin > Self::LAST_ORIGIN { 0 } else { origin };
+        Self {
+            bytes: 0,
+            block,
+            when: time << 6 | flags | reach as u32,
+            who: origin << 13 | Self::ONE_THREAD << 10,
+        }
+    }
+
+    /// The same, for a thread's aligned access of a power of two bytes.
+    #[inline]
+    pub fn by(self, thread: u32, address: u64, size: u32) -> Self {
+        let (offset, shift) = (address as u32 % 32, size.ilog2());
+        self.with(shift, thread.wrapping_sub(offset >> shift)).covering(u32::MAX >> (32 - size) << offset)
+    }
+
+    pub fn covering(self, bytes: u32) -> Self {
+        Self { bytes, ..self }
+    }
+
+    fn with(self, shift: u32, base: u32) -> Self {
+        Self { who: self.origin() << 13 | shift << 10 | base & 1023, ..self }
+    }
+
+    pub fn time(self) -> u32 {
+        self.when >> 6
+    }
+
+    pub fn has(self, flag: u32) -> bool {
+        self.when & flag != 0
+    }
+
+    pub fn reach(self) -> Reach {
+        [Reach::None, Reach::Block, Reach::Cluster, Reach::Device][self.when as usize & 3]
+    }
+
+    pub fn origin(self) -> u32 {
+        self.who >> 13
+    }
+
+    fn shift(self) -> u32 {
+        self.who >> 10 & 7
+    }
+
+    /// The thread that accessed the first of `bytes`.
+    pub fn thread(self, bytes: u32) -> u32 {
+        ((self.who & 1023) + (bytes.trailing_zeros() >> self.shift())) & 1023
+    }
+
+    /// Those of `bytes` that the same thread accessed as the first.
+    fn first_part(self, bytes: u32) -> u32 {
+        let size = 1 << self.shift();
+        bytes & u32::MAX >> (32 - size) << (bytes.trailing_zeros() & !(size - 1))
+    }
+
+    /// Takes in `new`, which is one thread's, if one entry can describe both.
+    fn absorb(&mut self, new: Self) -> bool {
+        if (self.block, self.when, self.origin()) != (new.block, new.when, new.origin()) {
+            return false;
+        }
+        if self.who != new.who {
+            let thread = new.thread(new.bytes);
+            if self.first_part(self.bytes) != self.bytes || self.thread(self.bytes) != thread {
+                return false;
+            }
+            *self = self.with(Self::ONE_THREAD, thread);
+        }
+        self.bytes |= new.bytes;
+        true
+    }
+}
+
+/// An earlier access, by one thread, that a new one is not ordered after and should be.
+#[derive(Clone, Copy)]
+pub(crate) struct Conflict {
+    /// Its bytes are those that the two share.
+    pub old: Entry,
+    pub distance: Distance,
+    /// Whether the two would be in order if the warp ran in lockstep, as `volatile` code assumes.
+    pub lockstep: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct History(SmallVec<[Entry; 1]>);
+
+impl History {
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
+    /// Replaces the `cp.async` writes to some bytes with an ordinary one.
+    pub fn land(&mut self, new: Entry) {
+        self.0
+            .iter_mut()
+            .filter(|entry| entry.has(Entry::IN_FLIGHT))
+            .for_each(|entry| entry.bytes &= !new.bytes);
+        self.add(new);
+    }
+
+    /// Adds an access, which `observes` if it is an atomic read whose value is used.
+    ///
+    /// `unordered` gives the distance to an entry's thread, or `None` if that access happens before the new one.
+    #[inline]
+    pub fn record(
+        &mut self,
+        new: Entry,
+        observes: bool,
+        mut unordered: impl FnMut(Entry, u32) -> Option<Distance>,
+        conflicts: &mut Vec<Conflict>,
+    ) {
+        let writes = new.has(Entry::WRITE);
+        let mut rivals = SmallVec::<[(Distance, usize, u32); 8]>::new();
+        for (index, old) in self.0.iter_mut().enumerate() {
+            let mut shared = old.bytes & new.bytes;
+            while shared != 0 {
+                let (part, wrote) = (old.first_part(shared), old.has(Entry::WRITE));
+                shared &= !part;
+                let Some(distance) = unordered(*old, old.thread(part)) else {
+                    // Whatever would race with the old access must race with the new one too.
+                    if (writes || !wrote) && new.reach() <= old.reach() {
+                        old.bytes &= !part;
+                    }
+                    continue;
+                };
+                let atomic = new.reach().min(old.reach()) >= distance.needs();
+                if writes || wrote {
+                    let plain = |entry: Entry| entry.has(Entry::VOLATILE) || entry.reach() == Reach::None;
+                    let lockstep = distance == Distance::Warp
+                        && (new.has(Entry::VOLATILE) && plain(*old)
+                            || old.has(Entry::VOLATILE) && plain(new));
+                    if lockstep || !atomic && !old.has(Entry::OBSERVED) {
+                        conflicts.push(Conflict { old: old.covering(part), distance, lockstep });
+                    }
+                }
+                match (atomic && observes && wrote, writes) {
+                    (true, true) if new.reach() <= old.reach() => old.bytes &= !part,
+                    (true, _) => old.when |= Entry::OBSERVED,
+                    _ if (wrote, old.reach()) == (writes, new.reach()) => {
+                        rivals.push((distance, index, part))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if rivals.len() > 1 {
+            self.thin(&mut rivals);
+        }
+        self.add(new);
+    }
+
+    #[inline]
+    fn add(&mut self, new: Entry) {
+        self.0.retain(|entry| entry.bytes != 0);
+        if !self.0.iter_mut().rev().any(|entry| entry.absorb(new)) {
+            if self.0.len() == self.0.capacity() {
+                self.0.reserve_exact(1 + self.0.len() / 4);
+            }
+            self.0.push(new);
+        }
+    }
+
+    /// Leaves each byte one rival in the new access's own launch, and one in each of the latest others.
+    fn thin(&mut self, rivals: &mut [(Distance, usize, u32)]) {
+        rivals.sort_unstable_by_key(|&(distance, index, _)| (std::cmp::Reverse(distance), index));
+        let work = |distance| if let Distance::Work(work) = distance { Some(work) } else { None };
+        for (position, group) in rivals.chunk_by(|a, b| work(a.0) == work(b.0)).enumerate() {
+            let mut covered =
+                if position >= OTHER_WORKS && work(group[0].0).is_some() { u32::MAX } else { 0 };
+            for &(_, index, part) in group {
+                self.0[index].bytes &= !(part & covered);
+                covered |= part;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Nothing is ordered but a thread with itself.
+    fn access(
+        history: &mut History,
+        flags: u32,
+        block: u32,
+        thread: u32,
+        address: u64,
+        size: u32,
+    ) -> Vec<(u32, u32)> {
+        let new = Entry::new(block, 1, 1, flags, Reach::None).by(thread, address, size);
+        let distance = |old: Entry, other| match old.block == block {
+            true => (other != thread).then_some(Distance::Block),
+            false => Some(Distance::Grid),
+        };
+        let mut conflicts = Vec::new();
+        history.record(new, false, distance, &mut conflicts);
+        conflicts
+            .iter()
+            .map(|conflict| (conflict.old.block, conflict.old.thread(conflict.old.bytes)))
+            .collect()
+    }
+
+    #[test]
+    fn neighbouring_threads_share_an_entry_and_are_still_told_apart() {
+        let mut history = History::default();
+        (0..32).for_each(|byte| {
+            assert_eq!(access(&mut history, Entry::WRITE, 0, 100 + byte, byte.into(), 1), [])
+        });
+        assert_eq!(history.entries().len(), 1);
+        assert_eq!(access(&mut history, 0, 0, 105, 4, 4), [(0, 104), (0, 106), (0, 107)]);
+    }
+
+    #[test]
+    fn a_thousand_readers_take_two_entries_and_one_is_from_another_block() {
+        let mut history = History::default();
+        (0..1000).for_each(|reader| drop(access(&mut history, 0, reader / 500, reader % 500, 8, 4)));
+        assert_eq!(history.entries().len(), 2);
+        assert_eq!(access(&mut history, Entry::WRITE, 1, 499, 8, 4), [(0, 0)]);
+    }
+}

@@ -1,0 +1,109 @@
+//! From an access's conflicts to findings, with advice that fits each.
+
+use anywarp_findings::{Finding, Kind, Memory, Site};
+
+use super::Watcher;
+use super::access::{Hit, Touch};
+use super::addresses::Target;
+use crate::World;
+use crate::allocations::Id;
+use crate::history::{Conflict, Distance, Entry, Reach};
+use crate::transfers::{before_birth, stream_race};
+
+impl Watcher<'_> {
+    pub(super) fn memory_at(&self, world: &World, hit: Hit, address: u64) -> Option<Memory> {
+        self.launch.describe(&world.allocations, self.launch.holder(hit.target, address), address)
+    }
+
+    /// Reports a use of stream-ordered memory that is not ordered after its allocation.
+    pub(super) fn check_birth(&self, world: &World, id: Id, touch: &Touch, origin: u32, hit: Hit) {
+        let (work, view) = (&self.launch.work, self.block().warps[self.at.2].view(hit.lane));
+        let Some((birth, queue)) = &world.allocations.get(id).birth else { return };
+        if !birth.is_in(&work.after) && !view.is_some_and(|view| birth.is_in(&view.known)) {
+            self.report(Kind::StreamRace, origin, || {
+                let own = Some(world.order.record(work.index).queue.to_string());
+                let site = Site { queue: own, ..self.site(origin, touch.verb(), hit.lane) };
+                Finding { memory: self.memory_at(world, hit, hit.address), ..before_birth(site, queue) }
+            });
+        }
+    }
+
+    /// Reports and clears `conflicts`. `changed` has a bit for each byte of the sector that gets a new value.
+    #[cold]
+    pub(super) fn report_races(&mut self, world: &World, hit: Hit, new: Entry, changed: u32) {
+        for conflict @ &Conflict { old, distance, lockstep } in &self.conflicts {
+            let settled = !old.has(Entry::IN_FLIGHT) && !new.has(Entry::IN_FLIGHT);
+            let kind = match distance {
+                Distance::Work(_) => Kind::StreamRace,
+                _ if lockstep && settled => Kind::WarpSynchronous,
+                _ if old.has(Entry::WRITE) && old.bytes & changed == 0 => Kind::SameValue,
+                _ => Kind::Race,
+            };
+            // A user can do nothing about the harmless habits of CUDA's headers.
+            if kind.is_warning()
+                && [new, old].iter().all(|entry| self.launch.shape.code.in_library(entry.origin()))
+            {
+                continue;
+            }
+            let (ours, theirs) = (self.launch.shape.code.place(new.origin()), world.order.place_of(old));
+            self.launch.session.report(kind, [ours.min(theirs), ours.max(theirs)], || {
+                let sites = [new, old].map(|entry| world.order.site_of(entry, kind == Kind::StreamRace));
+                let finding = match kind {
+                    Kind::StreamRace => stream_race(sites),
+                    _ => {
+                        let (message, help) = self.explain_race(kind, hit, new, conflict);
+                        Finding { help: Some(help.into()), ..Finding::new(kind, message, sites) }
+                    }
+                };
+                let address = hit.address / 32 * 32 + u64::from(old.bytes.trailing_zeros());
+                Finding { memory: self.memory_at(world, hit, address), ..finding }
+            });
+        }
+        self.conflicts.clear();
+    }
+
+    fn explain_race(
+        &self,
+        kind: Kind,
+        hit: Hit,
+        new: Entry,
+        &Conflict { old, distance, .. }: &Conflict,
+    ) -> (String, &'static str) {
+        let space = if matches!(hit.target, Target::Shared(_)) { "shared" } else { "global" };
+        let (who, barrier) = match distance {
+            Distance::Warp => ("lanes of a warp", "put __syncwarp() between them"),
+            Distance::Block => ("warps of a block", "put __syncthreads() between them"),
+            Distance::Cluster => ("blocks of a cluster", "put a barrier of the whole cluster between them"),
+            _ => (
+                "blocks",
+                "blocks are ordered only by a grid sync, or by an atomic flag with __threadfence() before it is \
+                 raised and after it is seen; __threadfence_block() is too narrow",
+            ),
+        };
+        let seen = self.block().warps[self.at.2].view(hit.lane).is_some_and(|view| {
+            view.seen.iter().any(|seen| seen.knows(old.block, old.thread(old.bytes), old.time()))
+        });
+        let help = match kind {
+            Kind::SameValue => {
+                let message = format!("{who} store the same value to {space} memory, in no order");
+                return (message, "this is harmless while the values agree; one thread's store would do");
+            }
+            Kind::WarpSynchronous => {
+                let message = format!("{who} share volatile {space} memory as if they ran in lockstep");
+                return (
+                    message,
+                    "GPUs since Volta do not promise that: put __syncwarp() between them, or use shuffles",
+                );
+            }
+            _ if old.has(Entry::IN_FLIGHT) => "the asynchronous copy has not been waited for",
+            _ if old.reach().min(new.reach()) != Reach::None => {
+                "both are atomic, but in a scope that leaves out the other thread"
+            }
+            _ if seen => {
+                "this side saw the other's flag, but needs a fence after that, in a scope that holds both threads"
+            }
+            _ => barrier,
+        };
+        (format!("{who} race on {space} memory"), help)
+    }
+}

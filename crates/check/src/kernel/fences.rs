@@ -1,0 +1,177 @@
+//! Release and acquire: fences, the atomic accesses that carry them, and the completion of `cp.async`.
+//!
+//! A release reaches an acquire only if all four of the two fences and the two accesses have a scope that holds both
+//! threads. So whatever is released is filed under each scope that it holds for.
+
+use anywarp_exec::{Turn, lanes};
+use anywarp_ir::{Order, Scope, Var};
+
+use super::access::Touch;
+use super::threads::{Block, ByReach, Cluster, InFlight, level};
+use super::{Launch, Watcher};
+use crate::clock::Clock;
+use crate::history::{Entry, Reach};
+use crate::shadow::Shadow;
+use crate::signal::Signal;
+
+/// A flag remembers its releases to at least this many of the latest blocks and clusters.
+const NEAR_DOMAINS: usize = 512;
+
+fn acquires(order: Order) -> bool {
+    matches!(order, Order::Acquire | Order::AcqRel | Order::SeqCst)
+}
+
+fn releases(order: Order) -> bool {
+    matches!(order, Order::Release | Order::AcqRel | Order::SeqCst)
+}
+
+impl Launch<'_> {
+    /// A block is its own cluster where there are none.
+    pub(super) fn reach(&self, scope: Scope) -> Reach {
+        if scope == Scope::Cluster && self.shape.cluster_size() == 1 { Reach::Block } else { scope.into() }
+    }
+
+    /// The reaches up to this one that differ.
+    fn reaches(&self, most: Reach) -> impl Iterator<Item = Reach> + use<> {
+        let clustered = self.shape.cluster_size() > 1;
+        [Reach::Block, Reach::Cluster, Reach::Device]
+            .into_iter()
+            .filter(move |&reach| reach <= most && (clustered || reach != Reach::Cluster))
+    }
+
+    /// All that happens before a lane's next instruction.
+    fn past(&self, block: &Block, warp: usize, lane: usize, now: u32) -> Clock {
+        let mut past = block.progress(warp, 1 << lane, now);
+        past.join(&self.work.after);
+        block.warps[warp].view(lane).inspect(|view| past.join(&view.known));
+        past
+    }
+}
+
+/// One thread's atomic access to a word.
+pub(super) struct Exchange<'a> {
+    pub launch: &'a Launch<'a>,
+    pub order: &'a mut crate::order::Order,
+    pub block: &'a mut Block,
+    pub rank: usize,
+    pub warp: usize,
+    pub lane: usize,
+    pub shadow: &'a mut Shadow,
+    pub address: u64,
+    /// Whether the host may be at the other end.
+    pub host_visible: bool,
+}
+
+impl Exchange<'_> {
+    /// A number for the block or the cluster that the thread is in.
+    fn domain(&self, reach: Reach) -> u64 {
+        let first =
+            self.block.serial.wrapping_sub(if reach == Reach::Cluster { self.rank as u32 } else { 0 });
+        u64::from(first) << 2 | reach as u64
+    }
+
+    pub fn perform(mut self, touch: &Touch) {
+        if touch.reads {
+            self.read(touch);
+        }
+        if touch.writes {
+            self.write(touch);
+        }
+    }
+
+    fn read(&mut self, touch: &Touch) {
+        let work = &self.launch.work;
+        let mut passed = ByReach::default();
+        let is_news = |signal: &&Signal| signal.writer.is_none_or(|writer| !writer.is_in(&work.after));
+        let signal = self.shadow.signals.get(&self.address).filter(is_news);
+        for (signal, reach) in signal
+            .into_iter()
+            .flat_map(|signal| self.launch.reaches(touch.reach).map(move |reach| (signal, reach)))
+        {
+            let near =
+                || signal.near.iter().rfind(|near| near.0 == self.domain(reach)).map(|near| near.1.clone());
+            passed[level(reach)] =
+                if reach == Reach::Device { signal.wide.clone() } else { near().unwrap_or_default() };
+        }
+        let (wide, from_host) = (&mut passed[level(Reach::Device)], self.host_visible && !touch.writes);
+        if from_host {
+            wide.join(&self.order.host);
+        }
+        if !wide.is_empty() && (from_host || signal.is_some_and(|signal| signal.writer != Some(work.stamp))) {
+            self.order.learn(work.stamp, wide);
+        }
+        for (index, clock) in passed.iter().enumerate().filter(|(_, clock)| !clock.is_empty()) {
+            let view = self.block.warps[self.warp].view_mut(self.lane);
+            if acquires(touch.order) { &mut view.known } else { &mut view.seen[index] }.join(clock);
+        }
+    }
+
+    fn write(&mut self, touch: &Touch) {
+        let Self { launch, warp, lane, address, .. } = *self;
+        let released = if releases(touch.order) {
+            let now = self.block.tick();
+            let past = launch.past(self.block, warp, lane, now);
+            [past.clone(), past.clone(), past]
+        } else {
+            self.block.warps[warp].view(lane).map(|view| view.released.clone()).unwrap_or_default()
+        };
+        if self.host_visible && touch.order_is_for_host() {
+            self.order.host.join(&launch.work.after);
+            self.order.host.join(&released[level(Reach::Device)]);
+        }
+        if !touch.reads && !self.shadow.signals.is_empty() {
+            self.shadow.signals.remove(&address);
+        }
+        for reach in launch.reaches(touch.reach).filter(|&reach| !released[level(reach)].is_empty()) {
+            let (domain, clock) = (self.domain(reach), &released[level(reach)]);
+            let signal = self.shadow.signals.entry(address).or_insert_with(|| Signal::new(&launch.work));
+            signal.reopen(&launch.work);
+            if reach == Reach::Device {
+                signal.wide.join(clock);
+            } else if let Some(near) = signal.near.iter_mut().rfind(|near| near.0 == domain) {
+                near.1.join(clock);
+            } else {
+                signal.near.drain(..if signal.near.len() == 2 * NEAR_DOMAINS { NEAR_DOMAINS } else { 0 });
+                signal.near.push((domain, clock.clone()));
+            }
+        }
+    }
+}
+
+impl Watcher<'_> {
+    pub(super) fn fence(&mut self, mask: u32, order: Order, scope: Scope) {
+        let (launch, warp) = (self.launch, self.at.2);
+        let (block, most) = (self.block_mut(), launch.reach(scope));
+        let now = block.tick();
+        for lane in lanes(mask) {
+            let view = block.warps[warp].view_mut(lane);
+            for reach in launch.reaches(most).filter(|_| acquires(order)) {
+                view.known.join(&std::mem::take(&mut view.seen[level(reach)]));
+            }
+            if releases(order) {
+                let past = launch.past(block, warp, lane, now);
+                let view = block.warps[warp].view_mut(lane);
+                launch.reaches(most).for_each(|reach| view.released[level(reach)] = past.clone());
+            }
+        }
+    }
+
+    pub(super) fn commit_copies(&mut self, mask: u32) {
+        self.warp_mut().in_flight.iter_mut().for_each(|copy| copy.age += mask >> copy.lane & 1);
+    }
+
+    /// Makes the copies of all but the latest `count` groups ordinary writes, made now.
+    pub(super) fn await_copies(&mut self, turn: &impl Turn, count: Option<Var>) {
+        let (cluster, rank, warp) = self.at;
+        let Cluster { blocks, shared, .. } = &mut self.clusters[cluster];
+        let Block { serial, time, warps, .. } = &mut blocks[rank];
+        let is_done = |copy: &mut InFlight| {
+            turn.mask() >> copy.lane & 1 == 1
+                && count.is_none_or(|count| u64::from(copy.age) > turn.register(count)[copy.lane].get())
+        };
+        for InFlight { lane, address, size, origin, .. } in warps[warp].in_flight.extract_if(.., is_done) {
+            let entry = Entry::new(*serial, *time, origin, Entry::WRITE, Reach::None);
+            shared[rank].sector(address).history.land(entry.by(turn.first() + lane as u32, address, size));
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! What is known about a value besides its bits: which of them are unset, and what it points into.
+
+use anywarp_ir::{BinOp, Convert, IntCmp, Op, Ty, UnOp, WARP};
+
+use crate::allocations::Id;
+
+/// What a pointer was derived from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Tag(u32);
+
+impl Tag {
+    pub const NONE: Self = Self(0);
+    /// Made from several pointers, as when a compiler steps through one array by its distance from another.
+    const MIXED: Self = Self(1);
+    const VARIABLE: u32 = 1 << 31;
+
+    pub fn of_allocation(id: Id) -> Self {
+        Self(id + 2)
+    }
+
+    pub fn of_variable(index: u64) -> Self {
+        Self(Self::VARIABLE | index as u32)
+    }
+
+    pub fn allocation(self) -> Option<Id> {
+        self.0.checked_sub(2).filter(|_| self.0 < Self::VARIABLE)
+    }
+
+    pub fn variable(self) -> Option<usize> {
+        self.0.checked_sub(Self::VARIABLE).map(|index| index as usize)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::NONE, only) | (only, Self::NONE) => only,
+            _ => Self::MIXED,
+        }
+    }
+}
+
+/// Where unset bits came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Cause(u32);
+
+impl Cause {
+    const COMPUTED: u32 = 1;
+    const SHUFFLE: u32 = 2;
+
+    pub fn load(origin: u32) -> Self {
+        Self(if origin >> 20 == 0 { origin << 12 } else { 0 })
+    }
+
+    /// `lane` read from `source`, which took no part.
+    pub fn shuffle(origin: u32, lane: usize, source: usize) -> Self {
+        Self(Self::load(origin).0 | (lane << 7 | source << 2) as u32 | Self::SHUFFLE | Self::COMPUTED)
+    }
+
+    pub fn origin(self) -> u32 {
+        self.0 >> 12
+    }
+
+    pub fn shuffled(self) -> Option<(u32, u32)> {
+        (self.0 & Self::SHUFFLE != 0).then_some((self.0 >> 7 & 31, self.0 >> 2 & 31))
+    }
+
+    /// Whether the bits went through arithmetic, and so are no mere copy of padding.
+    pub fn is_computed(self) -> bool {
+        self.0 & Self::COMPUTED != 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Mark {
+    pub unset: u64,
+    pub tag: Tag,
+    pub cause: Cause,
+}
+
+impl Mark {
+    pub fn tagged(tag: Tag) -> Self {
+        Self { tag, ..Self::default() }
+    }
+
+    pub fn is_plain(self) -> bool {
+        self.unset == 0 && self.tag == Tag::NONE
+    }
+}
+
+/// The marks of one register.
+#[derive(Clone, Default)]
+pub(super) struct Marks {
+    /// The lanes that are not plain. The others' marks are stale.
+    pub marked: u32,
+    lanes: [Mark; WARP],
+}
+
+impl Marks {
+    #[inline]
+    pub fn get(&self, lane: usize) -> Mark {
+        if self.marked >> lane & 1 == 1 { self.lanes[lane] } else { Mark::default() }
+    }
+
+    #[inline]
+    pub fn set(&mut self, lane: usize, mark: Mark) {
+        self.lanes[lane] = mark;
+        self.marked = self.marked & !(1 << lane) | u32::from(!mark.is_plain()) << lane;
+    }
+}
+
+/// The mark of a pure operation's result, from its operands' values and marks. Its last operand has width `from`.
+#[inline]
+pub(super) fn propagate(op: Op, (from, to): (Ty, Ty), values: [u64; 3], marks: [Mark; 3]) -> Mark {
+    match op {
+        Op::Copy => return marks[0],
+        Op::Select if marks[0].unset == 0 => return marks[if values[0] != 0 { 1 } else { 2 }],
+        _ => {}
+    }
+    let tag = tag(op, to, values, marks[0].tag, marks[1].tag);
+    let Some(first) = marks.iter().find(|mark| mark.unset != 0) else { return Mark::tagged(tag) };
+    let (unset, computed) = unset(op, (from, to), values, marks[0].unset, marks[1].unset);
+    Mark { unset: unset & to.ones(), tag, cause: Cause(first.cause.0 | u32::from(computed)) }
+}
+
+#[inline]
+fn tag(op: Op, to: Ty, [x, y, _]: [u64; 3], a: Tag, b: Tag) -> Tag {
+    // A mask that keeps this bit rounds a pointer, and one that clears it takes an offset from it.
+    const HIGH_BIT: u64 = 1 << 23;
+    match op {
+        Op::Binary(BinOp::Add | BinOp::Or | BinOp::Xor) => a.plus(b),
+        Op::Binary(BinOp::Sub) if b == Tag::NONE => a,
+        Op::Binary(BinOp::Sub) if a == b && a != Tag::MIXED => Tag::NONE,
+        Op::Binary(BinOp::Sub) | Op::Unary(UnOp::Not) if a.plus(b) != Tag::NONE => Tag::MIXED,
+        Op::Binary(BinOp::And) if b == Tag::NONE && y & HIGH_BIT != 0 => a,
+        Op::Binary(BinOp::And) if a == Tag::NONE && x & HIGH_BIT != 0 => b,
+        Op::Convert(Convert::ZExt | Convert::SExt | Convert::Trunc) if to >= Ty::B32 => a,
+        _ => Tag::NONE,
+    }
+}
+
+/// The unset bits of the result, and whether the operation computes with them rather than moves them.
+fn unset(op: Op, (from, to): (Ty, Ty), [x, y, _]: [u64; 3], a: u64, b: u64) -> (u64, bool) {
+    let either = a | b;
+    match op {
+        Op::Binary(BinOp::And) => (a & b | a & y | b & x, false),
+        Op::Binary(BinOp::Or) => (a & b | a & !y | b & !x, false),
+        Op::Binary(BinOp::Xor) | Op::Unary(UnOp::Not) => (either, false),
+        Op::Binary(shift @ (BinOp::Shl | BinOp::ShrU | BinOp::ShrS)) if b == 0 => {
+            (shift.apply(to, a, y), false)
+        }
+        Op::Convert(convert @ (Convert::ZExt | Convert::SExt | Convert::Trunc)) => {
+            (convert.apply(from, to, a), false)
+        }
+        Op::Binary(BinOp::Mul) if x | a == 0 || y | b == 0 => (0, false),
+        // A carry goes only upwards.
+        Op::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul) => (either | either.wrapping_neg(), true),
+        Op::IntCmp(IntCmp::Eq | IntCmp::Ne) if (x ^ y) & !either != 0 => (0, false),
+        _ => (u64::MAX, true),
+    }
+}
+
+/// All ones in each byte whose bit is set in `bytes`.
+pub(super) fn bits_of_bytes(bytes: u32) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|byte| if bytes >> byte & 1 == 1 { 0xff } else { 0 }))
+}
+
+/// A bit for each byte that is all ones.
+pub(super) fn bytes_of_bits(bits: u64) -> u32 {
+    bits.to_le_bytes().iter().rev().fold(0, |bytes, &byte| bytes << 1 | u32::from(byte == 0xff))
+}
+
+/// The marks of a thread's local memory, for each word up to the last that has had one.
+#[derive(Clone, Default)]
+pub(super) struct LocalMarks(Vec<Mark>);
+
+impl LocalMarks {
+    pub fn load(&self, address: u64, ty: Ty) -> Mark {
+        let word = |index: u64| self.0.get((address / 4 + index) as usize).copied().unwrap_or_default();
+        let (low, high) = (word(0), if ty == Ty::B64 { word(1) } else { Mark::default() });
+        Mark {
+            unset: (low.unset | high.unset << 32) >> (address % 4 * 8) & ty.ones(),
+            tag: if ty == Ty::B32 || ty == Ty::B64 && low.tag == high.tag { low.tag } else { Tag::NONE },
+            cause: if low.unset != 0 { low.cause } else { high.cause },
+        }
+    }
+
+    pub fn store(&mut self, address: u64, ty: Ty, mark: Mark) {
+        let (first, shift) = (address as usize / 4, address % 4 * 8);
+        let end = first + ty.bytes().div_ceil(4) as usize;
+        if !mark.is_plain() && self.0.len() < end {
+            self.0.resize(end, Mark::default());
+        }
+        for (word, half) in self.0.iter_mut().take(end).skip(first).zip([0, 32]) {
+            let unset = (word.unset & !(ty.ones() << shift) | mark.unset >> half << shift) & Ty::B32.ones();
+            *word =
+                Mark { unset, tag: mark.tag, cause: if mark.unset != 0 { mark.cause } else { word.cause } };
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! Checking one launch, as the interpreter's observer. It runs on one thread, so that its report never varies.
+
+mod access;
+mod addresses;
+mod conflicts;
+mod fences;
+mod marks;
+mod stalls;
+mod threads;
+mod values;
+mod waits;
+
+use std::sync::{Arc, PoisonError};
+use std::time::Instant;
+
+use anywarp_exec::{Fault, Grid, Job, Observer, Program, Register, Turn};
+use anywarp_findings::{Finding, Kind, Site};
+use anywarp_interp::Observed;
+use anywarp_ir::annotations::{AWAIT_COPIES, COMMIT_COPIES};
+use anywarp_ir::builtins::{FREE, MALLOC};
+use anywarp_ir::{BlockId, Inst, Op, Stop, Var, WARP};
+use anywarp_launch::Dim3;
+use rustc_hash::FxHashMap;
+
+use self::access::Touch;
+use self::marks::{Marks, Tag};
+use self::threads::{Block, Cluster};
+use crate::history::Conflict;
+use crate::order::{What, Work};
+use crate::shadow::Shadow;
+use crate::{Checker, Code, Session, Ticket};
+
+/// How many basic blocks run between looks at the time.
+const STEPS_PER_LOOK: u32 = 1024;
+
+/// Why a checked launch did not run to its end.
+#[derive(Debug)]
+pub enum Failure {
+    /// What would have ended it unchecked.
+    Fault(Fault),
+    /// It ran for longer than the session allows.
+    TimedOut,
+}
+
+/// A kernel and the shape of its launch. Its blocks are numbered a cluster at a time.
+pub(crate) struct Shape {
+    pub code: Arc<Code>,
+    block: Dim3,
+    cluster: Dim3,
+    /// The grid, in clusters.
+    clusters: Dim3,
+}
+
+impl Shape {
+    fn cluster_size(&self) -> u32 {
+        self.cluster.volume() as u32
+    }
+
+    /// The position of the first block of the cluster that has the block with this index, and that block's rank.
+    fn locate(&self, index: Dim3) -> (u32, usize) {
+        let (index, unit) = (index.to_array(), self.cluster.to_array());
+        let linear = |at: [u32; 3], size: Dim3| {
+            at[2].wrapping_mul(size.y).wrapping_add(at[1]).wrapping_mul(size.x).wrapping_add(at[0])
+        };
+        let cluster = linear([0, 1, 2].map(|axis| index[axis] / unit[axis]), self.clusters);
+        let rank = linear([0, 1, 2].map(|axis| index[axis] % unit[axis]), self.cluster);
+        (cluster.wrapping_mul(self.cluster_size()), rank as usize)
+    }
+
+    pub fn site(&self, origin: u32, label: impl Into<String>, (block, thread): (u32, u32)) -> Site {
+        let at = |size: Dim3, linear: u32| size.position(linear.into()).map(Dim3::to_array);
+        let parts =
+            at(self.clusters, block / self.cluster_size()).zip(at(self.cluster, block % self.cluster_size()));
+        let unit = self.cluster.to_array();
+        let block =
+            parts.map(|(cluster, rank)| [0, 1, 2].map(|axis| cluster[axis] * unit[axis] + rank[axis]));
+        Site { block, thread: at(self.block, thread), ..self.code.site(origin, label) }
+    }
+}
+
+/// What stays the same throughout a launch.
+struct Launch<'a> {
+    checker: &'a Checker,
+    session: &'a Arc<Session>,
+    shape: Arc<Shape>,
+    work: Work,
+    blocks: u64,
+    module_base: u64,
+    /// Static and dynamic together.
+    shared_size: u64,
+    /// How many registers a block has.
+    slots: usize,
+    deadline: Option<Instant>,
+}
+
+struct Watcher<'a> {
+    launch: &'a Launch<'a>,
+    clusters: Vec<Cluster>,
+    /// The running warp: its cluster's index in `clusters`, its block's rank, and its own index.
+    at: (usize, usize, usize),
+    spare_marks: Vec<Vec<Marks>>,
+    /// By address, each pointer in memory that lies outside what it came from, so that its value cannot say.
+    strays: FxHashMap<u64, (u64, Tag)>,
+    conflicts: Vec<Conflict>,
+    /// The allocation that was last found by address.
+    recent: Option<crate::allocations::Id>,
+    /// How many bad accesses have been left out.
+    skipped: u64,
+    steps: u32,
+    timed_out: bool,
+}
+
+impl Checker {
+    /// Runs a launch to its end, and reports what it finds to the ticket's session.
+    ///
+    /// A bad access that is reported is left out, and reads as zero, so that one run finds many.
+    pub fn launch(
+        &self,
+        ticket: &Ticket,
+        code: &Arc<Code>,
+        block: Dim3,
+        job: &Job<'_>,
+    ) -> Result<(), Failure> {
+        let interpreter = &*code.interpreter(block);
+        let (grid, cluster) = (job.grid, job.cluster.unwrap_or(Dim3::ONE));
+        let clusters = Dim3::new(grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z);
+        let shape = Arc::new(Shape { code: code.clone(), block, cluster, clusters });
+        let work = self.world.lock().order.begin(ticket, grid.volume(), What::Kernel(shape.clone()));
+        let launch = &Launch {
+            checker: self,
+            session: &ticket.session,
+            shape,
+            work,
+            blocks: grid.volume(),
+            module_base: job.module_base,
+            shared_size: u64::from(code.kernel.shared_size) + u64::from(job.dynamic_shared),
+            slots: interpreter.plan().frame_size / size_of::<Register>(),
+            deadline: ticket.session.options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
+        };
+        let (clusters, at, spare_marks, strays, conflicts, recent, skipped, steps, timed_out) =
+            Default::default();
+        let watcher = Watcher {
+            launch,
+            clusters,
+            at,
+            spare_marks,
+            strays,
+            conflicts,
+            recent,
+            skipped,
+            steps,
+            timed_out,
+        };
+        let program = Observed { interpreter, observer: watcher.into() };
+        let grid = Grid::new(&program, *job, 1);
+        grid.work();
+        let Err(fault) = grid.finish() else { return Ok(()) };
+        let watcher = program.observer.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if watcher.timed_out { Err(Failure::TimedOut) } else { Err(Failure::Fault(watcher.explain(fault))) }
+    }
+}
+
+impl Watcher<'_> {
+    #[inline]
+    fn block(&self) -> &Block {
+        &self.clusters[self.at.0].blocks[self.at.1]
+    }
+
+    #[inline]
+    fn block_mut(&mut self) -> &mut Block {
+        &mut self.clusters[self.at.0].blocks[self.at.1]
+    }
+
+    fn warp_mut(&mut self) -> &mut threads::Warp {
+        &mut self.clusters[self.at.0].blocks[self.at.1].warps[self.at.2]
+    }
+
+    fn thread(&self, lane: usize) -> u32 {
+        (self.at.2 * WARP + lane) as u32
+    }
+
+    /// A place where a lane of the running warp is.
+    fn site(&self, origin: u32, label: impl Into<String>, lane: usize) -> Site {
+        self.launch.shape.site(
+            origin,
+            label,
+            (self.clusters[self.at.0].first + self.at.1 as u32, self.thread(lane)),
+        )
+    }
+
+    /// Counts a finding at one instruction, and says whether the user will hear of it.
+    fn report(&self, kind: Kind, origin: u32, build: impl FnOnce() -> Finding) -> bool {
+        self.launch.session.report(kind, [self.launch.shape.code.place(origin), 0], build)
+    }
+
+    fn admit(&mut self, first: u32) -> usize {
+        let Launch { shape, work, slots, .. } = self.launch;
+        let block = |rank| {
+            let marks = self.spare_marks.pop().unwrap_or_else(|| vec![Marks::default(); *slots]);
+            let serial = work.first_block.wrapping_add(first).wrapping_add(rank);
+            Block::new(serial, shape.block.volume() as u32, marks, shape.code.kernel.local_size > 0)
+        };
+        let blocks: Vec<_> = (0..shape.cluster_size()).map(block).collect();
+        let shared = blocks.iter().map(|_| Shadow::new(true)).collect();
+        self.clusters.push(Cluster { first, blocks, shared, phases: Default::default() });
+        self.clusters.len() - 1
+    }
+}
+
+impl Observer for Watcher<'_> {
+    fn switch(&mut self, turn: &impl Turn) {
+        let (first, rank) = self.launch.shape.locate(turn.block().index());
+        let cluster = self
+            .clusters
+            .iter()
+            .position(|cluster| cluster.first == first)
+            .unwrap_or_else(|| self.admit(first));
+        self.at = (cluster, rank, turn.first() as usize / WARP);
+    }
+
+    fn start(&mut self, turn: &impl Turn, zeroed: &[Var]) {
+        self.clear(turn, zeroed);
+    }
+
+    #[inline]
+    fn enter(&mut self, turn: &impl Turn, at: BlockId, others: &[(BlockId, u32)]) -> Result<(), Fault> {
+        self.steps = self.steps.wrapping_add(1);
+        if self.steps.is_multiple_of(STEPS_PER_LOOK)
+            && self.launch.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        {
+            self.time_out([(at, turn.mask())].iter().chain(others.iter().rev()));
+            return Err(turn.block().fault(turn.first(), 0, Stop::Trap));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn execute(
+        &mut self,
+        turn: &impl Turn,
+        inst: &Inst,
+        mut run: impl FnMut(u32) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        if let Some(touch) = Touch::of(self.launch, inst) {
+            return self.access(turn, inst, touch, run);
+        }
+        match inst.op {
+            Op::Param(_) => return run(turn.mask()).map(|()| self.tag_argument(turn, inst.outs[0])),
+            op if op.is_pure() => self.propagate(turn, inst),
+            Op::Fence(order, scope) => self.fence(turn.mask(), order, scope),
+            Op::Call(helper) if *helper == MALLOC => return self.malloc(turn, inst, run),
+            Op::Call(helper) if *helper == FREE => return run(self.free(turn, inst)),
+            Op::Call(helper) if *helper == COMMIT_COPIES => self.commit_copies(turn.mask()),
+            Op::Call(helper) if *helper == AWAIT_COPIES => {
+                self.await_copies(turn, inst.args.first().copied())
+            }
+            _ => {
+                self.require_set(turn, &inst.args, inst.line, "passed to a call");
+                self.clear(turn, &inst.outs);
+            }
+        }
+        run(turn.mask())
+    }
+
+    fn arrive(&mut self, turn: &impl Turn, inst: &Inst) {
+        self.warp_mut().parked.push((turn.mask(), inst.op, inst.line));
+        self.begin_wait(turn, inst);
+    }
+
+    fn resume(&mut self, turn: &impl Turn, inst: &Inst) {
+        self.warp_mut().parked.retain(|(mask, ..)| {
+            *mask &= !turn.mask();
+            *mask != 0
+        });
+        self.end_wait(turn, inst);
+    }
+
+    #[inline]
+    fn branch(&mut self, turn: &impl Turn, at: BlockId, condition: Var) {
+        if self.block().marks[turn.slot(condition)].marked & turn.mask() != 0 {
+            let kernel = &self.launch.shape.code.kernel;
+            let mut before = kernel.blocks[..=at.index()].iter().flat_map(|block| &block.insts);
+            let origin = before.rfind(|inst| inst.outs.contains(&condition)).map_or(0, |inst| inst.line);
+            self.require_set(turn, &[condition], origin, "decides a branch");
+        }
+    }
+
+    fn exit(&mut self, mask: u32) {
+        self.warp_mut().live &= !mask;
+        self.block_mut().live -= mask.count_ones();
+        if self.block().live == 0 {
+            self.check_visitors();
+            if self.clusters[self.at.0].blocks.iter().all(|block| block.live == 0) {
+                self.spare_marks
+                    .extend(self.clusters.remove(self.at.0).blocks.into_iter().map(|block| block.marks));
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The threads that are resident, and what each knows to have happened before it.
+//!
+//! A block has one time, which moves on whenever any of its threads passes on what it has done. Most of what a
+//! thread knows is two numbers, the times of its block's and its warp's last barriers. The rest is in its [`View`].
+
+use std::sync::Arc;
+
+use anywarp_exec::lanes;
+use anywarp_ir::{Op, WARP};
+use smallvec::SmallVec;
+
+use super::marks::{LocalMarks, Mark, Marks};
+use crate::clock::{Clock, Key};
+use crate::history::{Entry, Reach};
+use crate::shadow::Shadow;
+
+/// A clock for each [`Reach`] but none.
+pub(super) type ByReach = [Clock; 3];
+
+pub(super) fn level(reach: Reach) -> usize {
+    reach as usize - 1
+}
+
+/// What a thread has from fences, flags and partial barriers.
+#[derive(Clone, Default)]
+pub(super) struct View {
+    /// What happens before it.
+    pub known: Clock,
+    /// What its fences have released, which its next atomic write passes on.
+    pub released: ByReach,
+    /// What its atomic reads have been passed, which its next fence acquires.
+    pub seen: ByReach,
+}
+
+impl View {
+    /// A barrier shares fences too: one thread may raise the flag for what the others have fenced, as
+    /// `fence.sc`'s total order allows.
+    pub fn join(&mut self, other: &Self) {
+        self.known.join(&other.known);
+        let pairs =
+            self.released.iter_mut().zip(&other.released).chain(self.seen.iter_mut().zip(&other.seen));
+        pairs.for_each(|(ours, theirs)| ours.join(theirs));
+    }
+
+    pub fn shared(self) -> Option<Arc<Self>> {
+        let empty = self.known.is_empty() && self.released.iter().chain(&self.seen).all(Clock::is_empty);
+        (!empty).then(|| self.into())
+    }
+}
+
+/// A lane at a collective.
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    pub op: Op,
+    pub members: u32,
+    pub source: usize,
+    pub offered: Mark,
+    /// The mark of its result, or `None` if it was to come from a lane that took no part.
+    pub taken: Option<Mark>,
+}
+
+/// The write of a `cp.async` that has not been waited for.
+pub(super) struct InFlight {
+    pub lane: usize,
+    /// How many groups its thread has committed since.
+    pub age: u32,
+    pub address: u64,
+    pub size: u32,
+    pub origin: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Warp {
+    pub live: u32,
+    /// The time of its last whole `__syncwarp`.
+    pub floor: u32,
+    /// Empty until a lane has a view.
+    views: Vec<Option<Arc<View>>>,
+    /// The lanes that wait, each set with its instruction and that instruction's origin.
+    pub parked: SmallVec<[(u32, Op, u32); 2]>,
+    /// The block's barrier that it waits at, until that is complete.
+    pub barrier: Option<usize>,
+    pub seats: Vec<Seat>,
+    /// The lanes whose collective is not yet complete.
+    pub seated: u32,
+    /// For each lane, whether it has passed the cluster's barrier an odd number of times.
+    pub cluster_phase: u32,
+    pub in_flight: Vec<InFlight>,
+}
+
+impl Warp {
+    #[inline]
+    pub fn view(&self, lane: usize) -> Option<&Arc<View>> {
+        self.views.get(lane)?.as_ref()
+    }
+
+    pub fn view_mut(&mut self, lane: usize) -> &mut View {
+        self.views.resize(WARP, None);
+        Arc::make_mut(self.views[lane].get_or_insert_default())
+    }
+
+    /// Adds the views of some lanes to `sum`.
+    pub fn gather(&self, mask: u32, sum: &mut View) {
+        let mut previous = std::ptr::null();
+        for view in lanes(if self.views.is_empty() { 0 } else { mask }).filter_map(|lane| self.view(lane)) {
+            if std::mem::replace(&mut previous, Arc::as_ptr(view)) != previous {
+                sum.join(view);
+            }
+        }
+    }
+
+    /// Gives some lanes a view that includes their own.
+    pub fn scatter(&mut self, mask: u32, view: &Option<Arc<View>>) {
+        if view.is_some() {
+            self.views.resize(WARP, None);
+            lanes(mask).for_each(|lane| self.views[lane].clone_from(view));
+        }
+    }
+}
+
+/// One of a block's barriers, in its current phase.
+#[derive(Default)]
+pub(super) struct Barrier {
+    pub view: View,
+    /// The number of warps that completes it, or zero for all.
+    pub expected: u32,
+    /// The lanes of each warp that have arrived.
+    pub arrived: [u32; WARP],
+}
+
+pub(super) struct Block {
+    pub serial: u32,
+    pub time: u32,
+    /// The time of its last whole `__syncthreads`.
+    pub floor: u32,
+    pub warps: Vec<Warp>,
+    pub barriers: Vec<Barrier>,
+    /// For each of the interpreter's registers.
+    pub marks: Vec<Marks>,
+    /// For each thread, if the kernel has local memory.
+    pub locals: Vec<LocalMarks>,
+    /// How many threads have not exited.
+    pub live: u32,
+}
+
+impl Block {
+    pub fn new(serial: u32, threads: u32, marks: Vec<Marks>, has_locals: bool) -> Self {
+        let warp =
+            |first| Warp { live: u32::MAX >> 32_u32.saturating_sub(threads - first), ..Warp::default() };
+        let warps = (0..threads).step_by(WARP).map(warp).collect();
+        let locals = vec![LocalMarks::default(); if has_locals { threads as usize } else { 0 }];
+        Self { serial, time: 1, floor: 0, warps, barriers: Vec::new(), marks, locals, live: threads }
+    }
+
+    /// Ends the current time, and gives it.
+    pub fn tick(&mut self) -> u32 {
+        let now = self.time;
+        self.time = Entry::LAST_TIME.min(now + 1);
+        now
+    }
+
+    /// What some lanes of a warp have done by `now`, and what barriers have told them. Their views are not in it.
+    pub fn progress(&self, warp: usize, mask: u32, now: u32) -> Clock {
+        let floor = self.warps[warp].floor;
+        let times: [u32; WARP] = std::array::from_fn(|lane| if mask >> lane & 1 == 1 { now } else { floor });
+        let mut clock = Clock::of(Key::Warp(self.serial, warp as u32), &times);
+        if self.floor != 0 {
+            clock.join(&Clock::of(Key::Block(self.serial), &[self.floor]));
+        }
+        clock
+    }
+
+    /// Adds to `sum` all that some lanes have done and know.
+    pub fn pass_on(&mut self, warp: usize, mask: u32, sum: &mut View) {
+        let now = self.tick();
+        sum.known.join(&self.progress(warp, mask, now));
+        self.warps[warp].gather(mask, sum);
+    }
+}
+
+/// The blocks of a cluster. A launch without clusters has one in each.
+pub(super) struct Cluster {
+    /// The position of its first block in the launch.
+    pub first: u32,
+    pub blocks: Vec<Block>,
+    /// Each block's shared memory.
+    pub shared: Vec<Shadow>,
+    /// What has arrived at the cluster's barrier, in even and in odd phases.
+    pub phases: [View; 2],
+}

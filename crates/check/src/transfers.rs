@@ -1,0 +1,203 @@
+//! The work in a stream that is not a kernel: copies, fills, allocations, frees and flags.
+
+use std::ops::Range;
+
+use anywarp_findings::{Finding, Kind, Site};
+
+use crate::allocations::{Id, Source};
+use crate::history::{Conflict, Distance, Entry, Reach};
+use crate::order::{Order, What, Work};
+use crate::races::STREAM_HELP;
+use crate::signal::Signal;
+use crate::{Checker, Ticket, World, host_place, host_site};
+
+/// A copy or fill of no more than this may be setting a flag that a running kernel polls.
+const FLAG_BYTES: u64 = 8;
+
+impl Order {
+    /// The distance from `work` to an earlier access, unless that is ordered before it.
+    fn unordered(&self, work: &Work, old: Entry, thread: u32) -> Option<Distance> {
+        let (index, record) = self.work_of(old.block);
+        let ordered = index == work.index
+            || record.stamp.is_in(&work.after)
+            || work.after.knows(old.block, thread, old.time());
+        (!ordered).then_some(Distance::Work(index))
+    }
+}
+
+impl World {
+    /// The parts of `range` that are in live allocations. Only mappings that touch make it more than one.
+    fn parts(&self, mut range: Range<u64>) -> Vec<(Id, Range<u64>)> {
+        let mut parts = Vec::new();
+        while let Some(id) = self.allocations.holding(range.start).filter(|_| !range.is_empty()) {
+            let end = range.end.min(self.allocations.get(id).range.end);
+            parts.push((id, std::mem::replace(&mut range.start, end)..end));
+        }
+        parts
+    }
+
+    /// Records a host-made access. The bytes that it writes become set.
+    fn touch(&mut self, ticket: &Ticket, work: &Work, range: Range<u64>, flags: u32) {
+        let is_flag = flags == Entry::WRITE && range.end - range.start <= FLAG_BYTES;
+        let new = Entry::new(work.first_block, 1, 0, flags, Reach::None).covering(1);
+        for (id, part) in self.parts(range) {
+            let Self { allocations, order } = self;
+            let allocation = allocations.get_mut(id);
+            let place = order.place_of(new);
+            if let Some((birth, queue)) = &allocation.birth
+                && !birth.is_in(&work.after)
+            {
+                ticket.session.report(Kind::StreamRace, [place, 0], || Finding {
+                    memory: Some(allocation.describe(part.start)),
+                    ..before_birth(order.site_of(new, true), queue)
+                });
+            }
+            let Some(shadow) = &mut allocation.shadow else {
+                ticket.session.report(Kind::UseAfterFree, [place, 0], || Finding {
+                    memory: Some(allocation.describe(part.start)),
+                    ..Finding::new(
+                        Kind::UseAfterFree,
+                        "memory is used after it was freed",
+                        [order.site_of(new, true)],
+                    )
+                });
+                continue;
+            };
+            let (mut conflicts, mut found) = (Vec::new(), Vec::<(u64, u64, Entry)>::new());
+            shadow.update(part.clone(), |sector, address, bytes| {
+                sector.history.record(
+                    new.covering(bytes),
+                    false,
+                    |old, thread| order.unordered(work, old, thread),
+                    &mut conflicts,
+                );
+                sector.unset &= if flags == Entry::WRITE { !bytes } else { u32::MAX };
+                for Conflict { old, .. } in conflicts.drain(..) {
+                    let (other, polls) =
+                        (order.place_of(old), !old.has(Entry::WRITE) && old.reach() == Reach::Device);
+                    if !(is_flag && polls) && found.iter().all(|earlier| earlier.0 != other) {
+                        found.push((other, address + u64::from(old.bytes.trailing_zeros()), old));
+                    }
+                }
+            });
+            if is_flag {
+                shadow.signals.insert(
+                    part.start,
+                    Signal { wide: work.stamp.added_to(&work.after), ..Signal::new(work) },
+                );
+            }
+            for (other, address, old) in found {
+                ticket.session.report(Kind::StreamRace, [place.min(other), place.max(other)], || Finding {
+                    memory: Some(allocation.describe(address)),
+                    ..stream_race([order.site_of(new, true), order.site_of(old, true)])
+                });
+            }
+        }
+    }
+
+    fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        let runs = |(id, part)| Some(self.allocations.get(id).shadow.as_ref()?.unset_runs(part));
+        self.parts(range).into_iter().filter_map(runs).flatten().collect()
+    }
+}
+
+pub(crate) fn stream_race(sites: [Site; 2]) -> Finding {
+    let message = "two launches or copies use the same memory, and nothing orders them";
+    Finding { help: Some(STREAM_HELP.into()), ..Finding::new(Kind::StreamRace, message, sites) }
+}
+
+pub(crate) fn before_birth(site: Site, queue: &str) -> Finding {
+    let message = "memory is used, and nothing orders that after its stream-ordered allocation";
+    Finding { message: message.into(), ..stream_race([site, host_site("allocated", Some(queue))]) }
+}
+
+impl Checker {
+    /// Notes a copy of `width` bytes for each row, given as its target and its source. Either may be the host's own.
+    pub fn copied(&self, ticket: &Ticket, rows: impl Iterator<Item = (u64, u64)>, width: u64) {
+        let world = &mut *self.world.lock();
+        let work = world.order.begin(ticket, 1, What::Host("a copy"));
+        let (mut all_unset, mut downloaded) = (true, None);
+        for (to, from) in rows {
+            let source = from..from + width;
+            let unset = world.unset_runs(source.clone());
+            all_unset &= unset.first() == Some(&source);
+            world.touch(ticket, &work, source, 0);
+            world.touch(ticket, &work, to..to + width, Entry::WRITE);
+            match world.allocations.holding(to).map(|id| world.allocations.get_mut(id)) {
+                Some(target) if !target.is_host_visible() => {
+                    let Some(shadow) = &mut target.shadow else { continue };
+                    for run in unset {
+                        let moved = to + (run.start - from)..to + (run.end - from);
+                        shadow.update(moved, |sector, _, bytes| sector.unset |= bytes);
+                    }
+                }
+                _ => downloaded = downloaded.or(Some(from)),
+            }
+        }
+        if let Some(from) = downloaded.filter(|_| all_unset) {
+            ticket.session.report(Kind::UnsetRead, [host_place("download", 0); 2], || Finding {
+                memory: world.allocations.holding(from).map(|id| world.allocations.get(id).describe(from)),
+                ..Finding::new(
+                    Kind::UnsetRead,
+                    "a copy to the host reads only bytes that nothing has set",
+                    [host_site("read by a copy", Some(&ticket.queue))],
+                )
+            });
+        }
+    }
+
+    /// Notes that `width` bytes are set at each of `rows`.
+    pub fn filled(&self, ticket: &Ticket, rows: impl Iterator<Item = u64>, width: u64) {
+        let world = &mut *self.world.lock();
+        let work = world.order.begin(ticket, 1, What::Host("a memset"));
+        rows.for_each(|start| world.touch(ticket, &work, start..start + width, Entry::WRITE));
+    }
+
+    /// Notes that a stream has waited until the word at `address` had some value, and so follows whoever wrote it.
+    pub fn awaited(&self, ticket: &Ticket, address: u64) {
+        let World { allocations, order } = &mut *self.world.lock();
+        let Some(allocation) = allocations.holding(address).map(|id| allocations.get(id)) else { return };
+        let mut lesson = if allocation.is_host_visible() { order.host.clone() } else { Default::default() };
+        allocation
+            .shadow
+            .iter()
+            .filter_map(|shadow| shadow.signals.get(&address))
+            .for_each(|signal| lesson.join(&signal.wide));
+        order.learn(ticket.stamp, &lesson);
+    }
+
+    /// Notes device memory that only work after the ticket's may use.
+    pub fn allocated_in_order(&self, ticket: &Ticket, range: Range<u64>) {
+        let allocations = &mut self.world.lock().allocations;
+        let id = allocations.starting_at(range.start).filter(|&id| allocations.get(id).birth.is_none());
+        let id = id.unwrap_or_else(|| allocations.insert(range, Source::Device, Some(&ticket.session)));
+        let allocation = allocations.get_mut(id);
+        allocation.shadow = Some(crate::shadow::Shadow::new(true).into());
+        allocation.owner = std::sync::Arc::downgrade(&ticket.session);
+        allocation.birth = Some((ticket.stamp, ticket.queue.clone()));
+    }
+
+    /// Notes a stream-ordered free, which every use of the memory must be ordered before.
+    pub fn freed_in_order(&self, ticket: &Ticket, address: u64) {
+        let World { allocations, order } = &mut *self.world.lock();
+        let Some(allocation) = allocations.starting_at(address).map(|id| allocations.get_mut(id)) else {
+            return;
+        };
+        let work = order.begin(ticket, 1, What::Host("a free"));
+        for (address, sector) in allocation.shadow.take().iter().flat_map(|shadow| shadow.touched()) {
+            for &old in sector.history.entries() {
+                if order.unordered(&work, old, old.thread(old.bytes)).is_some() {
+                    ticket.session.report(Kind::UseAfterFree, [order.place_of(old), 1], || Finding {
+                        memory: Some(allocation.describe(address + u64::from(old.bytes.trailing_zeros()))),
+                        help: Some(STREAM_HELP.into()),
+                        ..Finding::new(
+                            Kind::UseAfterFree,
+                            "memory is used, and nothing orders that before its stream-ordered free",
+                            [order.site_of(old, true), host_site("freed", Some(&ticket.queue))],
+                        )
+                    });
+                }
+            }
+        }
+    }
+}

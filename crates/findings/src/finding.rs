@@ -1,0 +1,102 @@
+//! One finding.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Kind;
+
+/// One bug, however often it happened. The details are those of the first time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What sort of bug it is.
+    pub kind: Kind,
+    /// What happened.
+    pub message: String,
+    /// Where it happened, and then the other places involved, such as the other side of a race.
+    pub sites: Vec<Site>,
+    /// The memory involved.
+    pub memory: Option<Memory>,
+    /// What to do about it.
+    pub help: Option<String>,
+    /// How many times it happened.
+    pub count: u64,
+}
+
+/// A place in a kernel, or a piece of work that the host asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    /// What happened here.
+    pub label: String,
+    /// The demangled kernel.
+    pub kernel: Option<String>,
+    /// The stream or graph node, where that matters.
+    pub queue: Option<String>,
+    /// The block's index.
+    pub block: Option<[u32; 3]>,
+    /// The thread's index.
+    pub thread: Option<[u32; 3]>,
+    /// The program's own line, and then the calls that it was inlined into. Empty without `-lineinfo`.
+    pub source: Vec<SourceLine>,
+    /// The instruction.
+    pub ptx: Option<PtxLine>,
+}
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// The file, as the compiler named it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1, or 0 if it is not known.
+    pub column: u32,
+    /// The line's text, if the file could be read.
+    pub text: Option<String>,
+}
+
+/// A line of PTX.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PtxLine {
+    /// The line, from 1.
+    pub line: u32,
+    /// Its text.
+    pub text: String,
+}
+
+/// An allocation or a variable, and a place relative to it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Memory {
+    /// What it is, such as "device allocation 2".
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// The byte in question, counted from its start.
+    pub offset: i64,
+}
+
+impl Finding {
+    /// A finding that has happened once.
+    pub fn new(kind: Kind, message: impl Into<String>, sites: impl Into<Vec<Site>>) -> Self {
+        Self { kind, message: message.into(), sites: sites.into(), memory: None, help: None, count: 1 }
+    }
+
+    /// Where it is, in no order. Repeats share this and their kind.
+    pub(crate) fn places(&self) -> Vec<String> {
+        let mut places: Vec<_> = self.sites.iter().map(Site::place).collect();
+        if self.sites.iter().all(|site| site.kernel.is_none()) {
+            places.extend(self.memory.iter().map(|memory| memory.size.to_string()));
+        }
+        places.sort();
+        places
+    }
+}
+
+impl Site {
+    /// The copies of a line that unrolling makes are one place.
+    fn place(&self) -> String {
+        match (&self.kernel, self.source.first(), &self.ptx) {
+            (Some(kernel), Some(source), _) => format!("{kernel} {}:{}", source.file, source.line),
+            (Some(kernel), _, ptx) => format!("{kernel} {}", ptx.as_ref().map_or(0, |ptx| ptx.line)),
+            (None, ..) => self.label.clone(),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! What the checker is asked to look for, and what it finds, as text, JSON and SARIF.
+//!
+//! The device that checks and the tools that report both use this crate, so it uses no other of anywarp's.
+#![forbid(unsafe_code)]
+
+mod finding;
+mod kind;
+mod options;
+mod report;
+mod sarif;
+mod text;
+
+pub use finding::{Finding, Memory, PtxLine, Site, SourceLine};
+pub use kind::{Check, Kind};
+pub use options::{Options, Suppression};
+pub use report::Report;

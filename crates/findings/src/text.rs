@@ -1,0 +1,109 @@
+//! Findings as a compiler would print them.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::{Finding, Memory, Report, Site};
+
+/// Text from the program, with whatever could steer a terminal or forge a line spelled out.
+fn plain(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let spell = |c: char| match c {
+        '\t' => " ".into(),
+        _ if steers(c) => c.escape_unicode().to_string(),
+        _ => c.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Display for Memory {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "at offset {} of {}, which has {}", self.offset, self.name, counted(self.size, "byte"))
+    }
+}
+
+impl Display for Site {
+    /// What happened and who did it, without the line.
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.label)?;
+        self.thread.map_or(Ok(()), |[x, y, z]| write!(f, " by thread ({x},{y},{z})"))?;
+        self.block.map_or(Ok(()), |[x, y, z]| write!(f, " of block ({x},{y},{z})"))?;
+        self.queue.as_ref().map_or(Ok(()), |queue| write!(f, " in {queue}"))
+    }
+}
+
+/// The number, column and text of the line that a site shows.
+fn shown(site: &Site) -> Option<(u32, u32, &str)> {
+    let source = site.source.first().and_then(|at| Some((at.line, at.column, at.text.as_deref()?)));
+    source.or(site.ptx.as_ref().map(|ptx| (ptx.line, 0, &*ptx.text)))
+}
+
+fn write_site(f: &mut Formatter<'_>, site: &Site, margin: &str, kernel: bool) -> fmt::Result {
+    let label = plain(&site.to_string());
+    let Some((line, column, text)) = shown(site) else {
+        let kernel = site.kernel.as_ref().map_or(String::new(), |name| format!(", in `{}`", plain(name)));
+        return writeln!(f, "{margin}--> {label}{kernel}");
+    };
+    match site.source.first() {
+        Some(at) if at.text.is_some() => {
+            write!(f, "{margin}--> {}:{}:{}", plain(&at.file), at.line, at.column.max(1))?
+        }
+        Some(at) => write!(f, "{margin}--> {}:{}, PTX line {line}", plain(&at.file), at.line)?,
+        None => write!(f, "{margin}--> PTX line {line}")?,
+    }
+    site.kernel.as_ref().filter(|_| kernel).map_or(Ok(()), |name| write!(f, ", in `{}`", plain(name)))?;
+    let indent = text.len() - text.trim_start().len();
+    let before = text
+        .get(indent..(column as usize).saturating_sub(1))
+        .map_or(0, |before| plain(before).chars().count());
+    writeln!(f, "\n{line:>width$} | {}", plain(text.trim()), width = margin.len())?;
+    writeln!(f, "{margin} | {:before$}^ {label}", "")?;
+    site.source
+        .iter()
+        .skip(1)
+        .try_for_each(|at| writeln!(f, "{margin} | inlined at {}:{}", plain(&at.file), at.line))
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}[{}]: {}", self.kind.level(), self.kind, plain(&self.message))?;
+        let widest = self.sites.iter().filter_map(shown).map(|(line, ..)| line.to_string().len()).max();
+        let margin = " ".repeat(widest.unwrap_or(0).max(2));
+        for (index, site) in self.sites.iter().enumerate() {
+            write_site(f, site, &margin, index == 0 || site.kernel != self.sites[index - 1].kernel)?;
+        }
+        let notes = [
+            self.memory.as_ref().map(|memory| format!("note: {memory}")),
+            (self.count > 1).then(|| format!("note: this happened {} times", self.count)),
+            self.help.as_ref().map(|help| format!("help: {help}")),
+        ];
+        notes.iter().flatten().try_for_each(|note| writeln!(f, "{margin} = {}", plain(note)))
+    }
+}
+
+impl Report {
+    /// The last line of the text, such as "2 errors, 1 warning".
+    pub fn summary(&self) -> String {
+        let errors = self.errors().count() as u64;
+        let warnings = self.findings().len() as u64 - errors;
+        let parts = [
+            Some(if errors == 0 { "no errors".into() } else { counted(errors, "error") }),
+            (warnings > 0).then(|| counted(warnings, "warning")),
+            (self.suppressed() > 0).then(|| format!("{} suppressed", self.suppressed())),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.findings().iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
+        writeln!(f, "anywarp: check found {}", self.summary())
+    }
+}
