@@ -34,7 +34,7 @@ pub(crate) fn until_nul(buffer: &[u8]) -> String {
     CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// A device's primary context. It lasts as long as the process, as the runtime API's does.
+/// A device's primary context, or a checked one. It lasts as long as the process, as the runtime API's does.
 pub(crate) struct Context {
     pub driver: &'static Driver,
     pub ordinal: u32,
@@ -54,12 +54,12 @@ impl Context {
         if let Some(known) = open.iter().find(|it| ptr::eq(it.driver, driver) && it.ordinal == ordinal) {
             return Ok(known);
         }
-        let context = Box::leak(Box::new(Self::open(driver, ordinal)?));
+        let context = Box::leak(Box::new(Self::open(driver, ordinal, true)?));
         open.push(context);
         Ok(context)
     }
 
-    fn open(driver: &'static Driver, ordinal: u32) -> Answer<Self> {
+    pub fn open(driver: &'static Driver, ordinal: u32, primary: bool) -> Answer<Self> {
         let mut name = [0u8; 256];
         // SAFETY: each pointer is to a local of the right type, and the name's length is passed with it.
         unsafe {
@@ -68,7 +68,11 @@ impl Context {
             let limits = Limits::from_attributes(|which| {
                 output(|out| driver.cuDeviceGetAttribute(out, which, device))
             })?;
-            let raw = output(|out| driver.cuDevicePrimaryCtxRetain(out, device))?;
+            let raw = match primary {
+                true => output(|out| driver.cuDevicePrimaryCtxRetain(out, device))?,
+                false => output(|out| driver.cuCtxCreate_v2(out, 0, device))
+                    .and_then(|_| output(|out| driver.cuCtxPopCurrent_v2(out)))?,
+            };
             driver.cuCtxSetCurrent(raw)?;
             let transfers = Handle(output(|out| driver.cuStreamCreate(out, CU_STREAM_NON_BLOCKING))?);
             let name = until_nul(&name);

@@ -25,11 +25,12 @@
 //! NVIDIA's driver and NVRTC are loaded at run time, so building needs no CUDA toolkit. The default feature
 //! `cpu` links the CPU device in. The feature `vulkan` adds launches from Vulkan command buffers.
 //!
-//! This crate reaches every device through `anywarp-driver`. It may also depend on `anywarp-launch`,
+//! This crate reaches every device through `anywarp-driver`. It may also depend on `anywarp-findings`, `anywarp-launch`,
 //! `anywarp-ptx` and `anywarp-sys`, and on `anywarp-libcuda` for that feature.
 
 mod arguments;
 mod buffer;
+pub mod check;
 mod context;
 mod cxx;
 mod declaration;

@@ -2,6 +2,7 @@
 //! the `anywarp` crate.
 
 mod array;
+mod check;
 mod inspect;
 mod launch;
 mod libraries;
@@ -24,6 +25,8 @@ use libraries::Libraries;
 enum Command {
     /// Run a program and its children with anywarp's CUDA libraries in front
     Run(run::Options),
+    /// Run a program on the CPU, and find bad accesses, unset reads, races and wrong synchronisation
+    Check(check::Options),
     /// Run one kernel from a file, with no host code
     Launch(Box<launch::Options>),
     /// List the kernels in a file, and whether the CPU can run each
@@ -66,9 +69,10 @@ fn main() -> ExitCode {
         env::args_os().map(|it| if is_launch { launch::shield_negative(it) } else { it }),
     );
     // As with `env` and `timeout`, 125 tells a failure of ours from one of the command.
-    let failure = if matches!(command, Command::Run(_)) { 125 } else { 2 };
+    let failure = if matches!(command, Command::Run(_) | Command::Check(_)) { 125 } else { 2 };
     let outcome = match command {
         Command::Run(options) => run::run(options),
+        Command::Check(options) => check::check(options),
         Command::Launch(options) => launch::launch(&options),
         Command::Inspect(options) => inspect::inspect(&options),
         Command::LibDir { device } => lib_dir(device),

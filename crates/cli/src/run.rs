@@ -24,6 +24,14 @@ pub struct Options {
     /// Where kernels run; `gpu` puts anywarp's runtime over NVIDIA's driver [default: cpu]
     #[arg(long)]
     device: Option<DeviceChoice>,
+    #[command(flatten)]
+    program: Program,
+}
+
+/// What `run` and `check` share.
+#[derive(clap::Args)]
+#[command(next_help_heading = None)]
+pub struct Program {
     /// How many devices the CPU presents [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     devices: Option<u32>,
@@ -42,51 +50,64 @@ pub struct Options {
 /// its signals and its terminal on unchanged.
 pub fn run(options: Options) -> Result<ExitCode> {
     let device = DeviceChoice::or_from_environment(options.device)?;
-    let cpu_settings = [
-        ("--engine", "ANYWARP_ENGINE", options.engine),
-        ("--devices", "ANYWARP_DEVICES", options.devices.map(|count| count.to_string())),
-        ("--arch", "ANYWARP_ARCH", options.arch.map(|arch| arch.to_string())),
-    ];
-    let program = &options.command[0];
-    let mut command = Command::new(program);
-    command.args(&options.command[1..]).env("ANYWARP_DEVICE", device.to_string());
-    for (flag, variable, value) in cpu_settings {
-        let Some(value) = value else { continue };
-        if device == DeviceChoice::Gpu {
-            bail!("{flag} sets up the CPU device, so it cannot go with `--device gpu`");
+    let error = options.program.prepare(device, options.engine)?.exec();
+    Ok(options.program.cannot_start(&error))
+}
+
+impl Program {
+    /// The command, with the environment that puts anywarp's libraries in front.
+    pub fn prepare(&self, device: DeviceChoice, engine: Option<String>) -> Result<Command> {
+        let cpu_settings = [
+            ("--engine", "ANYWARP_ENGINE", engine),
+            ("--devices", "ANYWARP_DEVICES", self.devices.map(|count| count.to_string())),
+            ("--arch", "ANYWARP_ARCH", self.arch.map(|arch| arch.to_string())),
+        ];
+        let program = &self.command[0];
+        let mut command = Command::new(program);
+        command.args(&self.command[1..]).env("ANYWARP_DEVICE", device.to_string());
+        for (flag, variable, value) in cpu_settings {
+            let Some(value) = value else { continue };
+            if device == DeviceChoice::Gpu {
+                bail!("{flag} sets up the CPU device, so it cannot go with `--device gpu`");
+            }
+            command.env(variable, value);
         }
-        command.env(variable, value);
-    }
-    if options.quiet {
-        command.env("ANYWARP_QUIET", "1");
-    }
+        if self.quiet {
+            command.env("ANYWARP_QUIET", "1");
+        }
 
-    if device == DeviceChoice::Cpu && find(program).is_some_and(|path| has_static_runtime(&path)) {
-        bail!(
-            "`{}` is linked with NVIDIA's static runtime, which only works over NVIDIA's driver\n  \
+        if device == DeviceChoice::Cpu && find(program).is_some_and(|path| has_static_runtime(&path)) {
+            bail!(
+                "`{}` is linked with NVIDIA's static runtime, which only works over NVIDIA's driver\n  \
              help: rebuild it with `nvcc -cudart shared` (in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
-            program.display()
-        );
+                program.display()
+            );
+        }
+
+        let libraries = Libraries::unpack(device)?;
+        let folder = || [libraries.folder.clone()];
+        command.env("LD_LIBRARY_PATH", in_front("LD_LIBRARY_PATH", folder()));
+        command.env("LIBRARY_PATH", in_front("LIBRARY_PATH", folder()));
+        // An RPATH is searched before LD_LIBRARY_PATH, but a library that is loaded already is not searched for.
+        // What the user preloads stays first, since sanitisers and allocators need that.
+        let preloads = others("LD_PRELOAD").into_iter().chain(libraries.paths().map(PathBuf::into_os_string));
+        command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(OsStr::new(":")));
+        // AddressSanitizer stops if any library precedes it. Ours replace none of its functions.
+        command.env("ASAN_OPTIONS", in_front("ASAN_OPTIONS", ["verify_asan_link_order=0"]));
+        enable_vulkan_layer(&mut command, &libraries);
+
+        Ok(command)
     }
 
-    let libraries = Libraries::unpack(device)?;
-    let folder = || [libraries.folder.clone()];
-    command.env("LD_LIBRARY_PATH", in_front("LD_LIBRARY_PATH", folder()));
-    command.env("LIBRARY_PATH", in_front("LIBRARY_PATH", folder()));
-    // An RPATH is searched before LD_LIBRARY_PATH, but a library that is loaded already is not searched for.
-    // What the user preloads stays first, since sanitisers and allocators need that.
-    let preloads = others("LD_PRELOAD").into_iter().chain(libraries.paths().map(PathBuf::into_os_string));
-    command.env("LD_PRELOAD", preloads.collect::<Vec<_>>().join(OsStr::new(":")));
-    // AddressSanitizer stops if any library precedes it. Ours replace none of its functions.
-    command.env("ASAN_OPTIONS", in_front("ASAN_OPTIONS", ["verify_asan_link_order=0"]));
-    enable_vulkan_layer(&mut command, &libraries);
-
-    let error = command.exec();
-    eprintln!("anywarp: cannot run `{}`: {error}", program.display());
-    if error.kind() == ErrorKind::NotFound && Path::new(program).is_file() && find(program).is_none() {
-        eprintln!("  help: for the one in this folder, write `./{}`", program.display());
+    /// Says why the command did not start, and gives the status that a shell would.
+    pub fn cannot_start(&self, error: &std::io::Error) -> ExitCode {
+        let program = &self.command[0];
+        eprintln!("anywarp: cannot run `{}`: {error}", program.display());
+        if error.kind() == ErrorKind::NotFound && Path::new(program).is_file() && find(program).is_none() {
+            eprintln!("  help: for the one in this folder, write `./{}`", program.display());
+        }
+        ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
     }
-    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
 /// An implicit layer is nearer the program than any that the user enables, and needs no variable that they might set.

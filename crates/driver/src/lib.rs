@@ -26,7 +26,11 @@ struct Extras {
     _size: usize,
     last_error: unsafe extern "C" fn(*mut u8, usize) -> usize,
     can_run: unsafe extern "C" fn(CUfunction) -> CUresult,
+    start_checking: unsafe extern "C" fn(*const std::ffi::c_char) -> CUresult,
+    take_findings: unsafe extern "C" fn(Take, *mut c_void) -> CUresult,
 }
+
+type Take = unsafe extern "C" fn(*mut c_void, *const u8, usize);
 
 /// A driver. It dereferences to the [`Table`] in which a null stream is the legacy default stream.
 pub struct Driver {
@@ -117,6 +121,25 @@ impl Driver {
     pub unsafe fn can_run(&self, function: CUfunction) -> Result<(), Error> {
         // SAFETY: as the caller promises.
         self.extras().map_or(Ok(()), |extras| table::check(unsafe { (extras.can_run)(function) }))
+    }
+
+    /// Has the CPU device check the current context's work, with options in `anywarp-findings`' form.
+    pub fn start_checking(&self, options: &std::ffi::CStr) -> Result<(), Error> {
+        let start = self.extras().ok_or(Error::Missing(INTERFACE_SYMBOL))?.start_checking;
+        // SAFETY: the options are a C string.
+        table::check(unsafe { start(options.as_ptr()) })
+    }
+
+    /// Waits for that context, and gives what has been found since the last call, in that crate's form.
+    pub fn take_findings(&self) -> Result<String, Error> {
+        unsafe extern "C" fn take(lines: *mut c_void, text: *const u8, size: usize) {
+            // SAFETY: `lines` is the vector below, and the driver passes `size` bytes.
+            unsafe { (*lines.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(text, size)) }
+        }
+        let (extras, mut lines) = (self.extras().ok_or(Error::Missing(INTERFACE_SYMBOL))?, Vec::<u8>::new());
+        // SAFETY: `take` is given the vector that it expects.
+        table::check(unsafe { (extras.take_findings)(take, (&raw mut lines).cast()) })?;
+        Ok(String::from_utf8_lossy(&lines).into_owned())
     }
 
     fn extras(&self) -> Option<&'static Extras> {

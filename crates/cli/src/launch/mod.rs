@@ -12,8 +12,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use anywarp::check::Checker;
 use anywarp::{Block, Cluster, Declaration, Device, Dim3, Dynamic, ErrorKind, Grid, Kernel, Shape};
 
+use crate::check;
 use crate::source::Source;
 use argument::{Argument, MINUS};
 use memory::Launcher;
@@ -30,7 +32,7 @@ Each ARG is one of:
 An output named .png is saved as a picture, and one with no `=FILE` is printed.";
 
 #[derive(clap::Args)]
-#[command(after_help = ARGUMENTS)]
+#[command(after_help = ARGUMENTS, mut_group("checking", |group| group.requires("check")))]
 pub struct Options {
     #[command(flatten)]
     source: Source,
@@ -66,6 +68,11 @@ pub struct Options {
     /// The relative difference in floating point that --compare lets pass
     #[arg(long, value_name = "FRACTION", default_value_t = 0.0, requires = "compare")]
     tolerance: f64,
+    /// Run on the CPU, and find bad accesses, unset reads, races and wrong synchronisation
+    #[arg(long, conflicts_with_all = ["repeat", "compare"])]
+    check: bool,
+    #[command(flatten)]
+    checking: check::Flags,
 }
 
 fn dimensions(text: &str) -> Result<Dim3> {
@@ -87,11 +94,26 @@ pub fn shield_negative(word: OsString) -> OsString {
 }
 
 pub fn launch(options: &Options) -> Result<ExitCode> {
+    if !options.check {
+        return launch_on(options, None);
+    }
+    let on_cpu = options.device.as_ref().is_none_or(|name| name.to_ascii_lowercase().starts_with("cpu"));
+    ensure!(on_cpu, "--check watches the CPU device, so --device can only be `cpu`");
+    let checker = Checker::with(options.checking.options()?)?;
+    let (outcome, report) = (launch_on(options, Some(checker.device())), checker.report()?);
+    if outcome.is_err() && report.findings().is_empty() {
+        return outcome;
+    }
+    options.checking.deliver(&report)?.map_or(outcome, Ok)
+}
+
+fn launch_on(options: &Options, checked: Option<&Device>) -> Result<ExitCode> {
     ensure!(options.tolerance >= 0.0, "--tolerance is {}, and must be 0 or more", options.tolerance);
-    let mut devices = vec![match &options.device {
-        Some(name) => name.parse()?,
-        None if options.compare => Device::gpu(0).context("--compare needs a GPU")?,
-        None => Device::new()?,
+    let mut devices = vec![match (checked, &options.device) {
+        (Some(checked), _) => checked.clone(),
+        (_, Some(name)) => name.parse()?,
+        _ if options.compare => Device::gpu(0).context("--compare needs a GPU")?,
+        _ => Device::new()?,
     }];
     if options.compare {
         devices.push(Device::cpu()?);

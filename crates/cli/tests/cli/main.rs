@@ -1,5 +1,6 @@
 //! The `anywarp` command, used as from a shell.
 
+mod check;
 mod inspect;
 mod launch;
 mod run;
