@@ -42,8 +42,13 @@ pub struct Run(Command, Duration);
 impl Run {
     /// `anywarp run OPTIONS -- PROGRAM`.
     pub fn new(options: &[&str], program: impl AsRef<OsStr>) -> Self {
+        Self::subcommand("run", options, program)
+    }
+
+    /// The same with another subcommand, such as `check`.
+    pub fn subcommand(name: &str, options: &[&str], program: impl AsRef<OsStr>) -> Self {
         let mut command = anywarp();
-        command.arg("run").args(options).arg("--").arg(program);
+        command.arg(name).args(options).arg("--").arg(program);
         Self(command, DEADLINE)
     }
 

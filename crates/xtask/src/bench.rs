@@ -42,7 +42,12 @@ pub fn run_all(names: &[&str]) -> io::Result<()> {
     }
 
     run(cargo().args(["build", "--release", "--package", "anywarp-cli"]))?;
-    run(Command::new(target_dir().join("release/anywarp"))
+    let anywarp = target_dir().join("release/anywarp");
+    if let ["checking", kernels @ ..] = names {
+        let script = ["-B".into(), sources.join("checking.py"), anywarp, built.join("yardstick.ptx")];
+        return run(Command::new(peers.join("bin/python")).args(script).args(kernels));
+    }
+    run(Command::new(anywarp)
         .args(["run", "--engine", "jit", "--"])
         .args([peers.join("bin/python"), "-B".into(), sources.join("run.py"), built, cuda.join("bin/ptxas")])
         .args(names)
