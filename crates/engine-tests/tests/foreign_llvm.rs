@@ -9,7 +9,7 @@ use anywarp_ir::{Builder, Stop};
 use anywarp_launch::Dim3;
 
 /// One of LLVM's functions, and the virtual table of its pass manager with nothing in it.
-const IMPOSTOR: &str = "void LLVMContextCreate(void) {} void *_ZTVN4llvm6legacy11PassManagerE[32] = {0};";
+const IMPOSTOR: &str = "void LLVMContextCreate(void) {} void *_ZTVN4llvm6legacy15PassManagerImplE[32] = {0};";
 
 #[test]
 fn the_jit_uses_none_of_the_other_llvms_symbols() {

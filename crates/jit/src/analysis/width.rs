@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use anywarp_ir::{Op, Order, Space, Ty, Var, WARP};
+use anywarp_ir::{BinOp, Op, Order, Space, Ty, Var, WARP};
 use anywarp_launch::Dim3;
 
 use super::{Analysis, split_addresses};
-use crate::ssa::Function;
+use crate::ssa::{Function, Node};
 
 const FULL_WARP: u32 = WARP as u32;
 const NARROWEST_VECTOR: u32 = 8;
@@ -56,13 +56,34 @@ fn widest(function: &Function, block: Dim3) -> u32 {
     fitting.min(1 << affordable.ilog2()).clamp(NARROWEST_VECTOR, FULL_WARP)
 }
 
-/// Narrows the group until the values of the innermost loops nearly fit in registers.
+/// Narrows the group until the values of the innermost loops nearly fit in registers, or further for gathers.
 fn suited(analysis: &Analysis, register_words: u32) -> u32 {
     let blocks = 0..analysis.function.blocks.len();
     let deepest = blocks.clone().map(|block| analysis.loops.depth(block)).max().unwrap_or(0);
     let hot: Vec<usize> = blocks.filter(|&block| analysis.loops.depth(block) == deepest).collect();
-    if analysis.width == 1 || mostly_gathers(analysis, &hot) {
+    if analysis.width == 1 {
         return 1;
+    }
+    let nodes = || hot.iter().flat_map(|&block| &analysis.function.blocks[block].nodes);
+    let gathers = |tainted: Vec<bool>| {
+        nodes()
+            .filter(|node| matches!(node.op, Op::Load(_) | Op::Store(_)) && tainted[node.index().index()])
+            .count()
+    };
+    // Where the hot blocks mostly chase addresses that each lane loaded, scalar code is faster.
+    let chasing = gathers(derived_from(analysis, |node| !node.op.is_pure())) * GATHER_COST > nodes().count();
+    if chasing && analysis.function.nodes().all(|node| !node.op.waits()) {
+        return 1;
+    }
+    // Lanes that each walk a row of their own compete for the same few sets of the cache.
+    let by_pitch = |node: &Node| {
+        let known = |var: &Var| analysis.function.constant(*var).is_some();
+        node.op == Op::Binary(BinOp::Mul)
+            && !node.args.iter().any(known)
+            && !node.args.iter().any(|&arg| analysis.varies(arg))
+    };
+    if deepest > 0 && gathers(derived_from(analysis, by_pitch)) * GATHER_COST * 2 > nodes().count() {
+        return NARROWEST_VECTOR;
     }
     let live_in = analysis.function.live_in();
     let pressure = hot.iter().map(|&block| pressure(analysis, block, &live_in)).max().unwrap_or(0);
@@ -91,27 +112,21 @@ fn pressure(analysis: &Analysis, block: usize, live_in: &[Vec<Var>]) -> u32 {
     most
 }
 
-/// Whether the hot blocks mostly chase addresses that each lane loaded, where scalar code is faster.
-fn mostly_gathers(analysis: &Analysis, hot: &[usize]) -> bool {
+/// For each value, whether it varies and depends on the result of a `source`.
+fn derived_from(analysis: &Analysis, source: impl Fn(&Node) -> bool) -> Vec<bool> {
     let function = &analysis.function;
-    if function.nodes().any(|node| node.op.waits()) {
-        return false;
-    }
-    let mut loaded = vec![false; function.types.len()];
+    let mut derived = vec![false; function.types.len()];
     // A second pass carries what the first found around loops.
     for block in function.blocks.iter().chain(&function.blocks) {
         for node in &block.nodes {
-            let tainted = !node.op.is_pure() || node.args.iter().any(|arg| loaded[arg.index()]);
-            node.outs.iter().for_each(|&out| loaded[out.index()] |= tainted && analysis.varies(out));
+            let tainted = source(node) || node.args.iter().any(|arg| derived[arg.index()]);
+            node.outs.iter().for_each(|&out| derived[out.index()] |= tainted && analysis.varies(out));
         }
         for (target, values) in block.edges() {
             for (phi, value) in function.blocks[target].phis.iter().zip(values) {
-                loaded[phi.index()] |= loaded[value.index()];
+                derived[phi.index()] |= derived[value.index()];
             }
         }
     }
-    let nodes = || hot.iter().flat_map(|&block| &function.blocks[block].nodes);
-    let gathers =
-        nodes().filter(|node| matches!(node.op, Op::Load(_) | Op::Store(_)) && loaded[node.index().index()]);
-    gathers.count() * GATHER_COST > nodes().count()
+    derived
 }

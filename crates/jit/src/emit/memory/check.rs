@@ -135,7 +135,7 @@ impl Emitter<'_> {
     pub(super) fn can_scatter(&self, shape: &Shape) -> bool {
         let Indexing { scale, .. } = shape.indexing();
         match shape.access.space {
-            Space::Local => false,
+            Space::Local => shape.size <= 4 && !matches!(shape.node.op, Op::Atomic(..)),
             Space::Param => matches!(shape.node.op, Op::Load(_)),
             _ => {
                 shape.node.indexing.is_none()
@@ -177,6 +177,9 @@ impl Emitter<'_> {
             bad = self.text.binary("or", ty.with_bits(1), &bad, &misaligned);
         }
         self.expect_none(&bad, slow);
+        if shape.access.space == Space::Local {
+            indices = self.interleave(&indices);
+        }
         Scattered { base, scale, ty, indices }
     }
 }

@@ -81,13 +81,16 @@ impl Emitter<'_> {
     }
 
     /// Whether [`scatter`](Self::scatter) can do this store or atomic. Only this thread uses the block's shared
-    /// memory, so an atomic there is a plain load and store.
+    /// memory, so any atomic there is a plain load and store.
     pub(super) fn scatters(&self, shape: &Shape) -> bool {
         self.can_scatter(shape)
             && match shape.node.op {
                 Op::Atomic(AtomicOp::Apply(_), _) => false,
                 Op::Atomic(AtomicOp::Binary(op), _) if op.is_float() && op != BinOp::FAdd => false,
-                Op::Atomic(_, access) => access.space == Space::Shared,
+                // Rust merges the lanes that update one address, which matters most when all of them do.
+                Op::Atomic(op, access) if access.space != Space::Shared => {
+                    native(op).is_some() && !self.analysis.facts(shape.node.index()).is_uniform()
+                }
                 _ => true,
             }
     }
@@ -105,7 +108,7 @@ impl Emitter<'_> {
                 this.text.binary("and", I32, left, &below)
             });
         }
-        // Inactive lanes write to the padding after shared memory.
+        // Any inactive lanes write to the padding after shared memory.
         let end = self.text.invariant(I32, "%header", offset_of!(Header, shared_size));
         let end = self.text.resize(I32, &end, ty.bits, false);
         let padding = self.text.splat(ty, &end);
@@ -129,12 +132,19 @@ impl Emitter<'_> {
             &[only] if self.analysis.facts(only).is_uniform() => self.scalar(only),
             _ => value!(self.text, "load {ty}, ptr {at}, align 1"),
         };
-        if let Op::Atomic(op, _) = shape.node.op {
-            let old = self.text.load(element, place);
-            (ty, new) = (element, self.updated(shape, op, &old, &new));
+        if let Op::Atomic(op, access) = shape.node.op {
+            let locked = native(op).filter(|_| access.space != Space::Shared);
+            let old = match locked {
+                Some(name) => value!(self.text, "atomicrmw {name} ptr {place}, {element} {new} seq_cst"),
+                None => self.text.load(element, place),
+            };
             if !shape.node.outs.is_empty() {
                 self.text.store(element, &old, &at);
             }
+            if locked.is_some() {
+                return;
+            }
+            (ty, new) = (element, self.updated(shape, op, &old, &new));
         }
         line!(self.text, "store {} {ty} {new}, ptr {place}, align 1", shape.volatile());
     }
@@ -156,4 +166,16 @@ impl Emitter<'_> {
             AtomicOp::Exchange | AtomicOp::Apply(_) => operands.into(),
         }
     }
+}
+
+/// LLVM's name for an atomic that processors have as one instruction.
+fn native(op: AtomicOp) -> Option<&'static str> {
+    Some(match op {
+        AtomicOp::Exchange => "xchg",
+        AtomicOp::Binary(BinOp::Add) => "add",
+        AtomicOp::Binary(BinOp::And) => "and",
+        AtomicOp::Binary(BinOp::Or) => "or",
+        AtomicOp::Binary(BinOp::Xor) => "xor",
+        _ => return None,
+    })
 }

@@ -1,6 +1,6 @@
-//! Local memory at an address that all lanes share. Each 32-bit word is a row, with a column for each lane.
+//! Local memory, in which each 32-bit word is a row, with a column for each lane.
 
-use anywarp_ir::Op;
+use anywarp_ir::{Op, Space};
 
 use super::{BUFFER, Shape};
 use crate::emit::Emitter;
@@ -8,6 +8,24 @@ use crate::emit::text::{I32, I64, Name, line, value};
 use crate::emit::values::Value;
 
 impl Emitter<'_> {
+    /// Whether [`local`](Self::local) takes this access. Single words at many addresses are gathered like any others.
+    pub(super) fn is_interleaved(&self, shape: &Shape) -> bool {
+        shape.access.space == Space::Local
+            && self.analysis.width > 1
+            && !matches!(shape.node.op, Op::Atomic(..))
+            && (shape.run.is_some() || !self.can_scatter(shape))
+    }
+
+    /// Where each lane's address is, counted in bytes from the group's local memory.
+    pub(super) fn interleave(&mut self, addresses: &str) -> Name {
+        let ty = I32.times(self.analysis.width);
+        let (word, byte) =
+            (self.text.with("and", ty, addresses, !3), self.text.with("and", ty, addresses, 3));
+        let row = self.text.with("mul", ty, &word, ty.lanes.into());
+        let column = self.text.binary("or", ty, &byte, &ty.literal(|lane| 4 * u64::from(lane)));
+        self.text.binary("or", ty, &row, &column)
+    }
+
     /// A load or a store, in a group of several lanes.
     pub(super) fn local(&mut self, shape: &Shape) {
         let [slow, done] = ["slow", "done"].map(|stem| self.text.fresh(stem));

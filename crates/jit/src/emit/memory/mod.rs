@@ -76,9 +76,7 @@ impl<'a> Emitter<'a> {
         }
         self.prefetch_for_later_block(&shape);
         match shape.node.op {
-            Op::Load(_) | Op::Store(_) if shape.access.space == Space::Local && self.analysis.width > 1 => {
-                self.local(&shape)
-            }
+            _ if self.is_interleaved(&shape) => self.local(&shape),
             Op::Load(_) => self.load(shape, position),
             _ => self.store(&shape),
         }

@@ -13,7 +13,7 @@ use crate::emit::text::{Name, line, value};
 /// A kernel with no more accesses than this whose lanes may be anywhere keeps them inline.
 const INLINE_LIMIT: usize = 20;
 /// What every such function is given, under the same names.
-const CONTEXT: &str = "ptr %call, ptr %header, ptr %params, ptr %shared, ptr %stage, i32 %first";
+const CONTEXT: &str = "ptr %call, ptr %header, ptr %params, ptr %shared, ptr %local, ptr %stage, i32 %first";
 
 impl Emitter<'_> {
     pub(in crate::emit) fn has_many_scattered_accesses(&self) -> bool {
