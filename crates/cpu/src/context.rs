@@ -38,6 +38,8 @@ pub struct Context {
     pub(crate) legacy: Arc<Lane>,
     /// Every other stream that exists or still has work.
     pub(crate) lanes: RwLock<Vec<Arc<Lane>>>,
+    /// Held while work joins the legacy stream or one that takes turns with it, so that all agree on its place.
+    pub(crate) turns: Mutex<()>,
     pub(crate) launches: AtomicU64,
     /// Set if the whole program is checked.
     pub(crate) inherited_watch: OnceLock<Watch>,
@@ -76,6 +78,7 @@ impl Context {
             device,
             legacy: Lane::new(CU_STREAM_DEFAULT, 0),
             lanes: RwLock::default(),
+            turns: Mutex::default(),
             launches: 0.into(),
             inherited_watch: Watch::inherited(),
             own_watch: OnceLock::new(),

@@ -74,6 +74,11 @@ impl Launch {
         Ok(Arguments::from_buffer(&kernel.signature, size, read).map_err(|reason| reason.refuse(kernel))?)
     }
 
+    /// Whether it is quicker to run than to queue. Such a launch cannot be waiting for anything.
+    pub(crate) fn is_brief(&self) -> bool {
+        matches!(&self.runner, Runner::Engine(program) if engine::is_brief(&**program, self.config.grid))
+    }
+
     /// Each word of the arguments that could be a pointer, with the index of its parameter.
     pub(crate) fn pointers(&self) -> impl Iterator<Item = (usize, u64)> {
         let params = self.function.info().signature.params.iter().enumerate();

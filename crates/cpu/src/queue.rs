@@ -141,6 +141,12 @@ impl Queue {
         Ok(self.marker(target))
     }
 
+    /// Runs a task on this thread if the queue has none, and keeps others out meanwhile. Says whether it did.
+    pub fn run_if_idle(&self, task: impl FnOnce()) -> bool {
+        let _state = self.state.lock();
+        self.pending().is_none().then(task).is_some()
+    }
+
     /// Waits while the queue is full.
     pub fn throttle(&self) {
         let submitted = self.submitted.value();

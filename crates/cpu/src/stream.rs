@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use anywarp_check::Moment;
 use anywarp_launch::{AttributeId, AttributeValue, Attributes};
 use anywarp_sys::driver::*;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use crate::handle::Table;
@@ -165,6 +165,10 @@ impl Stream {
         }
     }
 
+    fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        self.lane.blocking().then(|| self.context.turns.lock())
+    }
+
     /// All work that the next operation must follow.
     fn ahead(&self) -> Markers {
         let mut markers = self.implied();
@@ -175,7 +179,7 @@ impl Stream {
     /// Queues a task, which runs even if the context fails, and gives the point just after it.
     pub(crate) fn submit(&self, task: impl FnOnce() + Send + 'static) -> Result<Marker> {
         self.lane.queue.throttle();
-        let implied = self.implied();
+        let (_turn, implied) = (self.take_turn(), self.implied());
         self.lane.queue.push(move || {
             implied.iter().for_each(Marker::wait);
             task();
@@ -200,6 +204,13 @@ impl Stream {
     pub(crate) fn enqueue(&self, operation: Operation) -> Result {
         if capture::add(self, &operation)? {
             return Ok(());
+        }
+        if matches!(&operation, Operation::Kernel(launch) if launch.is_brief()) {
+            let _turn = self.take_turn();
+            if self.implied().is_empty() && self.lane.queue.run_if_idle(|| operation.run(&self.context, None))
+            {
+                return Ok(());
+            }
         }
         let quick = match &operation {
             Operation::Copy(transfer) => transfer.bytes() <= INLINE_BYTES,

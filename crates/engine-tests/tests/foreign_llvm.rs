@@ -13,6 +13,9 @@ const IMPOSTOR: &str = "void LLVMContextCreate(void) {} void *_ZTVN4llvm6legacy1
 
 #[test]
 fn the_jit_uses_none_of_the_other_llvms_symbols() {
+    // Cargo puts the toolchain's LLVM first, which binds its own symbols. A distribution's does not.
+    // SAFETY: this is the process's only test, and nothing else is reading the environment.
+    unsafe { std::env::remove_var("LD_LIBRARY_PATH") };
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let (source, library) = (folder.path().join("impostor.c"), folder.path().join("impostor.so"));
     std::fs::write(&source, IMPOSTOR).unwrap();

@@ -35,6 +35,8 @@ pub struct Plan {
     pub width: u32,
     /// Whether threads may be suspended, and so cannot take turns with the same local memory.
     pub suspends: bool,
+    /// The most instructions that a thread can run, if the kernel has no loops and calls nothing slow.
+    pub longest_path: Option<usize>,
     /// Bytes that the program may use as it likes for each block.
     pub frame_size: usize,
     /// Whether the program runs a whole block in one call, because its waits are too simple to need the scheduler.
@@ -46,7 +48,12 @@ pub struct Plan {
 impl Plan {
     /// A plan for whole warps under the scheduler, with no frames or waits yet.
     pub fn new(kernel: &Kernel, block: Dim3) -> Self {
+        let loops = (0..)
+            .zip(&kernel.blocks)
+            .any(|(index, block)| block.end.targets().iter().any(|to| to.0 <= index));
+        let calls = kernel.insts().any(|inst| matches!(inst.op, Op::Call(_)));
         Self {
+            longest_path: (!loops && !calls).then(|| kernel.insts().count()),
             block,
             param_size: kernel.param_size,
             shared_size: kernel.shared_size,

@@ -7,10 +7,17 @@ use std::sync::{Arc, LazyLock, Once};
 
 use anywarp_exec::{Fault, Grid, Job, Program};
 use anywarp_interp::Interpreter;
-use anywarp_ir::Kernel;
+use anywarp_ir::{Kernel, WARP};
 use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
 use parking_lot::Mutex;
+
+use crate::report;
+
+/// A launch is brief if its warps run no more instructions than this in all, which takes about a microsecond or two.
+const BRIEF_LAUNCH: u64 = 2048;
+/// It must also be this short, so that its spills fit on the stack of any thread.
+const BRIEF_KERNEL: usize = 256;
 
 /// Which engine runs kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -73,7 +80,7 @@ impl KernelCode {
                 if let Some(Err(error)) = other {
                     static SAID: Once = Once::new();
                     SAID.call_once(|| {
-                        eprintln!("anywarp: interpreting kernels, which is much slower, because {error}")
+                        report::say(&format!("interpreting kernels, which is much slower, because {error}"))
                     });
                 }
                 Arc::new(Interpreter::new(Arc::clone(&self.kernel), block))
@@ -84,9 +91,21 @@ impl KernelCode {
     }
 }
 
+/// Whether a launch is sure to end sooner than it could be handed to another thread.
+pub fn is_brief(program: &dyn Program, grid: Dim3) -> bool {
+    let plan = program.plan();
+    let warps = grid.volume().saturating_mul(plan.threads().div_ceil(WARP as u32).into());
+    plan.longest_path
+        .is_some_and(|steps| steps <= BRIEF_KERNEL && warps.saturating_mul(steps as u64 + 1) <= BRIEF_LAUNCH)
+}
+
 /// Runs a launch to its end, on this thread and on any of the pool's that are free.
 pub fn run(program: &dyn Program, job: &Job<'_>) -> Result<(), Fault> {
     let grid = Grid::new(program, *job, pool::workers());
-    pool::work_together(&grid);
+    if is_brief(program, job.grid) {
+        grid.work();
+    } else {
+        pool::work_together(&grid);
+    }
     grid.finish()
 }

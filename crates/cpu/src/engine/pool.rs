@@ -47,9 +47,9 @@ pub(super) fn workers() -> usize {
             .and_then(|text| text.parse().ok())
             .filter(|count| (1..=4096).contains(count))
             .unwrap_or_else(|| {
-                eprintln!(
-                    "anywarp: ANYWARP_THREADS is {text:?}, not a number from 1 to 4096; using {available}"
-                );
+                crate::report::say(&format!(
+                    "ANYWARP_THREADS is {text:?}, not a number from 1 to 4096; using {available}"
+                ));
                 available
             })
     });

@@ -115,6 +115,20 @@ fn a_destroyed_stream_and_an_unloaded_module_finish_their_work() {
 }
 
 #[test]
+fn launches_from_two_threads_never_overlap_on_streams_that_take_turns() {
+    let bench = Bench::new();
+    let free = bench.stream(CU_STREAM_NON_BLOCKING);
+    for pair in [[free.clone(), free], [bench.legacy(), bench.stream(0)]] {
+        let cell = bench.cell();
+        let add = |stream: &Stream| {
+            (0..20_000).for_each(|_| stream.launch(bench.kernel("add_unguarded", cell.0, 1)).unwrap())
+        };
+        thread::scope(|scope| pair.iter().for_each(|stream| _ = scope.spawn(|| add(stream))));
+        assert_eq!(bench.finished(cell), 40_000);
+    }
+}
+
+#[test]
 fn many_threads_share_streams_events_and_memory() {
     let bench = Bench::new();
     let (common, cell) = (bench.stream(0), bench.cell());
