@@ -59,6 +59,8 @@ impl Executable {
     pub fn create(graph: &Graph, flags: u64) -> Result<Arc<Self>> {
         ensure(flags < u64::from(2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))?;
         if flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0 {
+            // CUDA forbids this pair on every device.
+            ensure(flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) == 0)?;
             refuse!(CUDA_ERROR_NOT_SUPPORTED, "the CPU device cannot launch graphs from kernels");
         }
         let plan = Plan::new(graph)?;
