@@ -17,6 +17,7 @@ const FOLDER: &str = "anywarp-libraries";
 const DRIVER: &str = "libcuda.so.1";
 const LINKS: [(&str, &str); 2] = [("libcuda.so", DRIVER), ("libcudart.so", "libcudart.so.13")];
 const VULKAN_MANIFEST: (&str, &[u8]) = ("anywarp.json", include_bytes!("../../vulkan-layer/manifest.json"));
+const PTXAS: &str = "triton-ptxas";
 
 /// A folder that holds exactly the libraries of this executable.
 pub struct Libraries {
@@ -56,13 +57,18 @@ impl Libraries {
         self.folder.join("vulkan/implicit_layer.d")
     }
 
+    /// A program that Triton can call in place of ptxas. Only the CPU's folder has it.
+    pub fn ptxas(&self) -> PathBuf {
+        self.folder.join(PTXAS)
+    }
+
     /// Whether `path` is a folder that some `anywarp` unpacked, or a file in one.
     pub fn owns(path: &Path) -> bool {
         path.ancestors().skip(1).take(3).any(|folder| folder.ends_with(FOLDER))
     }
 
     fn includes(&self, name: &str) -> bool {
-        self.device == DeviceChoice::Cpu || name != DRIVER
+        self.device == DeviceChoice::Cpu || ![DRIVER, PTXAS].contains(&name)
     }
 
     fn unpack_under(root: &Path, device: DeviceChoice) -> io::Result<Self> {

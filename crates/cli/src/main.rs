@@ -8,6 +8,7 @@ mod launch;
 mod libraries;
 mod run;
 mod source;
+mod triton;
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;

@@ -95,6 +95,7 @@ impl Program {
         // AddressSanitizer stops if any library precedes it. Ours replace none of its functions.
         command.env("ASAN_OPTIONS", in_front("ASAN_OPTIONS", ["verify_asan_link_order=0"]));
         enable_vulkan_layer(&mut command, &libraries);
+        crate::triton::set_up(&mut command, device, &libraries);
 
         Ok(command)
     }

@@ -33,6 +33,8 @@ pub enum Tool {
     JavaCpp13,
     /// The same for CUDA 12.
     JavaCpp12,
+    /// Python with Triton and NumPy.
+    Triton,
 }
 
 impl Tool {
@@ -53,6 +55,7 @@ impl Tool {
             Self::Peers => "peers",
             Self::JavaCpp13 => "javacpp13",
             Self::JavaCpp12 => "javacpp12",
+            Self::Triton => "triton",
         }
     }
 
@@ -95,6 +98,7 @@ impl Tool {
             Self::Linters => &["ruff==0.17.*", "mypy==2.5.*", "numpy==2.*"],
             Self::JavaCpp13 => &["org.bytedeco:javacpp:1.5.13", "org.bytedeco:cuda:13.1-9.19-1.5.13"],
             Self::JavaCpp12 => &["org.bytedeco:javacpp:1.5.12", "org.bytedeco:cuda:12.9-9.10-1.5.12"],
+            Self::Triton => &["triton==3.9.*", "numpy==2.*"],
         }
     }
 
@@ -133,7 +137,7 @@ impl Tool {
             Self::Cuda13 => (root.join("bin/nvcc"), None),
             Self::Nvcc12 => (root.join("bin/nvcc"), Some("-Wno-deprecated-gpu-targets")),
             Self::Clang => (root.join("zig"), Some("clang")),
-            Self::Python | Self::Linters => ("python3".into(), None),
+            Self::Python | Self::Linters | Self::Triton => ("python3".into(), None),
             Self::Peers => (root.join("bin/python"), None),
             Self::VulkanHeaders => panic!("Vulkan's headers come with no program"),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),

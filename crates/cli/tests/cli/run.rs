@@ -70,13 +70,28 @@ fn the_folder_for_a_gpu_has_no_driver_even_inside_another_run() {
     let shell = Shell::new();
     assert_eq!(
         shell.ok("LC_ALL=C ls $(anywarp lib-dir)").replace('\n', " "),
-        "libcuda.so libcuda.so.1 libcudadevrt.a libcudart.so libcudart.so.12 libcudart.so.13 "
+        "libVkLayer_anywarp.so libcuda.so libcuda.so.1 libcudadevrt.a libcudart.so libcudart.so.12 \
+         libcudart.so.13 triton-ptxas vulkan "
     );
     let inner =
         "anywarp run --device gpu -- sh -c 'echo $LD_PRELOAD $LD_LIBRARY_PATH; ls ${LD_LIBRARY_PATH%%:*}'";
     let seen = shell.ok(&format!("LD_LIBRARY_PATH=/mine anywarp run -- {inner}"));
     assert_contains(&seen, &["-gpu/libcudart.so.13", "-gpu:/mine"]);
     assert!(!seen.contains("libcuda.so") && !seen.contains("-cpu"), "{seen}");
+}
+
+#[test]
+fn triton_is_given_ptx_that_the_cpu_runs_unless_the_user_chose_otherwise() {
+    let shell = Shell::new().file("in put.ptx", "text");
+    shell.ok(
+        "anywarp run -- sh -c '$TRITON_PTXAS_PATH -v --opt-level 0 --gpu-name=sm_80 \"in put.ptx\" -o out'",
+    );
+    assert_eq!(shell.ok("cat out"), "text\0");
+    let target = "sh -c 'echo $TRITON_OVERRIDE_ARCH'";
+    assert_eq!(shell.ok(&format!("anywarp run -- {target}")), "sm89\n");
+    assert_eq!(shell.ok(&format!("anywarp run -- anywarp run --arch sm_75 -- {target}")), "sm75\n");
+    assert_eq!(shell.ok(&format!("TRITON_OVERRIDE_ARCH=sm80 anywarp run -- {target}")), "sm80\n");
+    assert_eq!(shell.ok("anywarp run -- anywarp run --device gpu -- env | grep ^TRITON_ || true"), "");
 }
 
 #[test]
@@ -103,12 +118,12 @@ fn each_library_has_its_soname_and_symbol_version_and_nothing_else_is_exported()
 #[test]
 fn many_processes_unpack_together_and_damage_is_repaired() {
     let shell = Shell::new();
-    let sums = shell.ok("for _ in $(seq 16); do (cat $(anywarp lib-dir)/* | cksum) & done; wait");
-    let whole = shell.ok("cat $(anywarp lib-dir)/* | cksum");
+    let sums = shell.ok("for _ in $(seq 16); do (cat $(anywarp lib-dir)/lib* | cksum) & done; wait");
+    let whole = shell.ok("cat $(anywarp lib-dir)/lib* | cksum");
     assert_eq!(sums, whole.repeat(16));
     shell.ok("cd $(anywarp lib-dir); truncate -s 100 libcuda.so.1; rm libcudart.so.12; ln -sf elsewhere libcudart.so");
-    assert_eq!(shell.ok("cat $(anywarp lib-dir)/* | cksum"), whole);
-    assert_eq!(shell.ok("ls -A $(anywarp lib-dir) | wc -l"), "6\n");
+    assert_eq!(shell.ok("cat $(anywarp lib-dir)/lib* | cksum"), whole);
+    assert_eq!(shell.ok("ls -A $(anywarp lib-dir) | wc -l"), "9\n");
 }
 
 #[test]
