@@ -62,6 +62,8 @@ struct Emitter<'a> {
     values: HashMap<Var, Value>,
     /// For each load that was checked ahead, by its first result, where lane 0 reads.
     located: HashMap<Var, Name>,
+    /// Where on the stage the buffers of those loads end, and how large the stage must be.
+    bundles_end: usize,
     stage_size: usize,
     /// Whether scattered accesses go in functions of their own, and whether one is being written.
     outlines: bool,
@@ -81,7 +83,7 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
     let phis = function.blocks.iter().flat_map(|block| &block.phis);
     live_in.iter().flatten().chain(phis).for_each(|var| slotted[var.index()] = true);
 
-    let (sites, text, block, mask, values, located, outlines, in_outline) = Default::default();
+    let (sites, text, block, mask, values, located, bundles_end, outlines, in_outline) = Default::default();
     let stage_size = STAGE_SLOT;
     let mut emitter = Emitter {
         analysis,
@@ -95,6 +97,7 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
         mask,
         values,
         located,
+        bundles_end,
         stage_size,
         outlines,
         in_outline,

@@ -1,6 +1,6 @@
 //! Loads. Neighbouring ones are checked together and ahead, which leaves the code that uses them free of branches.
 
-use anywarp_ir::{BinOp, Op, Order, Space, Var};
+use anywarp_ir::{BinOp, Op, Order, Space, Var, WARP};
 
 use super::check::MAX_SPAN;
 use super::{BUFFER, Shape};
@@ -11,6 +11,8 @@ use crate::emit::text::{Name, value};
 const MAX_BUNDLES: usize = 6;
 /// How many instructions ahead loads are looked for.
 const LOOK_AHEAD: usize = 256;
+/// Where on the stage the buffers of bundles start: past that of any other load, which may come between.
+const BUNDLE_BUFFERS: usize = BUFFER + 64 * WARP;
 
 /// Runs of one shape at known distances from the first, which share a check and a pointer.
 struct Bundle<'n> {
@@ -85,7 +87,8 @@ impl<'a> Emitter<'a> {
         self.text.jump(&located);
 
         self.text.label(&slow);
-        let (mut buffers, mut free) = (Vec::new(), BUFFER);
+        let (mut buffers, mut free) =
+            (Vec::new(), if self.located.is_empty() { BUNDLE_BUFFERS } else { self.bundles_end });
         for bundle in &bundles {
             let (before, size) = bundle.reach(width);
             buffers.push(self.buffer(free + before, size - before));
@@ -98,6 +101,7 @@ impl<'a> Emitter<'a> {
             }
             free += size.next_multiple_of(64);
         }
+        self.bundles_end = free;
         let slow_end = self.text.here.clone();
         self.text.jump(&located);
 
@@ -115,7 +119,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Sorts `first` and the runs after it into bundles, computing their addresses now. It stops at anything that
-    /// might write memory or use the stage, where their buffers will be.
+    /// might write memory, or the part of the stage where their buffers will be.
     fn bundles(&mut self, first: Shape<'a>, position: usize) -> Vec<Bundle<'a>> {
         let analysis = self.analysis;
         let start =
@@ -126,11 +130,16 @@ impl<'a> Emitter<'a> {
             if node.op.is_pure() && self.is_inline(node) {
                 continue;
             }
-            let plain = matches!(node.op, Op::Load(access) if access.order == Order::Weak && access.space != Space::Local);
-            let shape = plain.then(|| self.shape(node)).filter(|shape| shape.run.is_some());
-            let Some(shape) = shape.filter(|_| node.args.iter().all(|&arg| self.can_hoist(arg, 0))) else {
+            if !matches!(node.op, Op::Load(access) if access.order == Order::Weak && access.space != Space::Local)
+            {
                 break;
-            };
+            }
+            let shape = self.shape(node);
+            let ready = !self.located.contains_key(&node.outs[0])
+                && node.args.iter().all(|&arg| self.can_hoist(arg, 0));
+            if !ready || shape.run.is_none() {
+                continue;
+            }
             if !bundles.iter_mut().any(|bundle| self.admit(bundle, shape)) {
                 if bundles.len() == MAX_BUNDLES {
                     break;
@@ -145,7 +154,10 @@ impl<'a> Emitter<'a> {
     /// Whether a value is a scalar that is at hand, or follows from such by a few pure instructions.
     fn can_hoist(&self, var: Var, depth: u32) -> bool {
         let follows = |node: &crate::ssa::Node| {
-            depth < 6 && node.op.is_pure() && node.args.iter().all(|&arg| self.can_hoist(arg, depth + 1))
+            depth < 6
+                && node.op.is_pure()
+                && self.is_inline(node)
+                && node.args.iter().all(|&arg| self.can_hoist(arg, depth + 1))
         };
         let at_hand = self.values.contains_key(&var) || self.analysis.function.constant(var).is_some();
         !self.analysis.varies(var) && (at_hand || self.analysis.node(var).is_some_and(follows))
