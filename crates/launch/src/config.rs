@@ -22,11 +22,13 @@ impl LaunchConfig {
     }
 
     /// The block that runs. A block of one thread stands for the one that the kernel requires, if it requires one.
+    #[inline]
     pub fn block(&self, kernel: &KernelInfo) -> Dim3 {
         kernel.required_block.filter(|_| self.block == Dim3::ONE).unwrap_or(self.block)
     }
 
     /// The size of a cluster in blocks, if the launch or the kernel asks for clusters.
+    #[inline]
     pub fn cluster(&self, kernel: &KernelInfo, settings: &KernelSettings) -> Option<Dim3> {
         self.attributes.cluster.or_else(|| settings.cluster(kernel))
     }
@@ -49,6 +51,7 @@ pub struct KernelSettings {
 
 impl KernelSettings {
     /// The most dynamic shared memory that a launch may ask for.
+    #[inline]
     pub fn dynamic_shared_limit(&self, kernel: &KernelInfo, limits: &Limits) -> u32 {
         self.max_dynamic_shared.unwrap_or(limits.shared_per_block.saturating_sub(kernel.static_shared))
     }
@@ -65,6 +68,7 @@ impl KernelSettings {
     }
 
     /// The cluster size that every launch must have, whether compiled in or set at run time.
+    #[inline]
     pub fn cluster(&self, kernel: &KernelInfo) -> Option<Dim3> {
         kernel.required_cluster.or((self.required_cluster != [0; 3]).then_some(self.required_cluster.into()))
     }

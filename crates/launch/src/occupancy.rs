@@ -36,6 +36,7 @@ impl Occupancy<'_> {
     }
 
     /// How many threads the registers of a multiprocessor are enough for.
+    #[inline]
     pub(crate) fn threads_with_registers(&self) -> u32 {
         let per_warp = self.settings.registers.saturating_mul(Limits::WARP).div_ceil(REGISTER_UNIT);
         let units = self.limits.registers_per_multiprocessor / SCHEDULERS / REGISTER_UNIT;

@@ -6,6 +6,7 @@ use crate::{
 
 impl LaunchConfig {
     /// Checks this launch of `kernel` on a device with `limits`. Allocates only to refuse.
+    #[inline]
     pub fn check(
         &self,
         kernel: &KernelInfo,
@@ -16,6 +17,7 @@ impl LaunchConfig {
         self.broken_rule(&on).map_err(|reason| reason.refuse(kernel))
     }
 
+    #[inline]
     fn broken_rule(&self, on: &Occupancy) -> Result<(), Reason> {
         dimensions(Shape::Grid, self.grid, on.limits.max_grid)?;
         dimensions(Shape::Block, self.block, on.limits.max_block)?;
@@ -25,6 +27,7 @@ impl LaunchConfig {
         self.residency(on)
     }
 
+    #[inline]
     fn clusters(&self, on: &Occupancy) -> Result<(), Reason> {
         let Some(cluster) = self.cluster(on.kernel, on.settings) else {
             let needed = on.kernel.explicit_cluster || self.attributes.preferred_cluster.is_some();
@@ -55,6 +58,7 @@ impl LaunchConfig {
         }
     }
 
+    #[inline]
     fn residency(&self, on: &Occupancy) -> Result<(), Reason> {
         if !self.attributes.cooperative {
             return Ok(());
@@ -69,6 +73,7 @@ impl LaunchConfig {
     }
 }
 
+#[inline]
 fn dimensions(shape: Shape, size: Dim3, max: Dim3) -> Result<(), Reason> {
     for axis in Axis::ALL {
         match axis.of(size) {
@@ -80,6 +85,7 @@ fn dimensions(shape: Shape, size: Dim3, max: Dim3) -> Result<(), Reason> {
     Ok(())
 }
 
+#[inline]
 fn block(block: Dim3, on: &Occupancy) -> Result<(), Reason> {
     let threads = block.volume();
     if threads > on.limits.threads_per_block.into() {
@@ -98,6 +104,7 @@ fn block(block: Dim3, on: &Occupancy) -> Result<(), Reason> {
     Ok(())
 }
 
+#[inline]
 fn shared_memory(dynamic: u32, on: &Occupancy) -> Result<(), Reason> {
     let fixed = on.kernel.static_shared;
     if dynamic <= on.settings.dynamic_shared_limit(on.kernel, on.limits) {

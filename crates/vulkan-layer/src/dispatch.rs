@@ -89,13 +89,13 @@ pub unsafe fn key(handle: impl Handle) -> u64 {
 /// Counts removals from any registry. What a thread has looked up is good for as long as this stays the same.
 static REMOVALS: AtomicU64 = AtomicU64::new(0);
 
-/// A registry's address, a handle and the count of removals; and the object that they led to.
-type Lookup = ((usize, u64, u64), *const ());
+/// A registry's address, a handle, and the count of removals.
+type Question = (usize, u64, u64);
 
 const REMEMBERED: usize = 64;
 
 thread_local! {
-    static RECENT: [Cell<Lookup>; REMEMBERED] = const { [const { Cell::new(((0, 0, 0), ptr::null())) }; REMEMBERED] };
+    static RECENT: [Cell<(Question, *const ())>; REMEMBERED] = const { [const { Cell::new(((0, 0, 0), ptr::null())) }; REMEMBERED] };
 }
 
 /// The layer's objects of one kind, by handle.
@@ -125,14 +125,17 @@ impl<T> Registry<T> {
         let question = (ptr::from_ref(self).addr(), handle, REMOVALS.load(Ordering::Acquire));
         // Command buffers are aligned addresses and functions are consecutive numbers, so every bit must count.
         let slot = (handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - REMEMBERED.ilog2())) as usize;
-        let object = RECENT.with(|recent| {
-            if recent[slot].get().0 != question {
-                recent[slot].set((question, Arc::as_ptr(self.0.read().get(&handle)?).cast()));
-            }
-            Some(recent[slot].get().1)
-        })?;
+        let (asked, object) = RECENT.with(|recent| recent[slot].get());
+        let object = if asked == question { object } else { self.look_up(question, slot)? };
         // SAFETY: nothing has been removed since the map held this, and the map's reference keeps it where it is.
         Some(unsafe { &*object.cast() })
+    }
+
+    #[cold]
+    fn look_up(&self, question: Question, slot: usize) -> Option<*const ()> {
+        let object = Arc::as_ptr(self.0.read().get(&question.1)?).cast();
+        RECENT.with(|recent| recent[slot].set((question, object)));
+        Some(object)
     }
 
     pub fn remove(&self, handle: u64) -> Option<Arc<T>> {

@@ -36,7 +36,7 @@ impl Vulkan {
                 .create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
             let (physical, extension) = (instance.enumerate_physical_devices()?.into_iter())
                 .find_map(|physical| Some((physical, anywarp::vulkan::extension(&instance, physical)?)))
-                .ok_or("no Vulkan device can launch kernels: for lavapipe use `anywarp run`, and for a GPU do not")?;
+                .ok_or("no Vulkan device can launch kernels: lavapipe needs `anywarp run`, and a GPU under that `--device gpu`")?;
             let name =
                 instance.get_physical_device_properties(physical).device_name_as_c_str()?.to_str()?.into();
 

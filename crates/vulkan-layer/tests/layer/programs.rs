@@ -44,12 +44,13 @@ fn programs() -> Option<&'static Path> {
 fn example() -> &'static Path {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         // `cargo xtask test` has built it, with every other executable of the workspace.
-        if std::env::var_os(xtask::EXECUTABLE_VARIABLE).is_none() {
+        let path = xtask::target_dir().join("debug/examples/vulkan");
+        if std::env::var_os(xtask::EXECUTABLE_VARIABLE).is_none() || !path.exists() {
             let arguments =
                 ["build", "--quiet", "--package", "anywarp", "--features", "vulkan", "--example", "vulkan"];
             xtask::run(xtask::cargo().args(arguments)).unwrap();
         }
-        xtask::target_dir().join("debug/examples/vulkan")
+        path
     });
     &PATH
 }
