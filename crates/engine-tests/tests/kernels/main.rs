@@ -33,6 +33,8 @@ const ENGINES: [(&str, Engine); 5] = [
     ("jit_sse2", Engine::JitBaseline),
 ];
 
+type Check = Box<dyn Fn(&str, &Case) + Send>;
+
 fn main() {
     let folder = std::env::var("KERNELS").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels").into());
     let mut files: Vec<_> =
@@ -45,7 +47,7 @@ fn main() {
         assert!(!cases.is_empty(), "{} launches nothing", file.display());
         for (number, case) in cases.into_iter().enumerate() {
             let name = format!("{}::{number}_{}", file.file_stem().unwrap().display(), case.kernel);
-            let mut add = |engine: &str, check: Box<dyn Fn(&str, &Case) + Send>| {
+            let mut add = |engine: &str, check: Check| {
                 let (text, case) = (text.clone(), case.clone());
                 trials.push(Trial::test(format!("{name}::{engine}"), move || {
                     check(&text, &case);
