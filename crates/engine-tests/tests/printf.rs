@@ -22,9 +22,9 @@ fn on_device(format: &CString, argument: u64) -> String {
 macro_rules! on_host {
     ($format:expr, $argument:expr) => {{
         let mut text = [0u8; 1024];
+        let (start, format, argument) = (text.as_mut_ptr().cast(), $format.as_ptr(), $argument);
         // SAFETY: the buffer has this size, and the format takes one argument of this type.
-        let length =
-            unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), $format.as_ptr(), $argument) };
+        let length = unsafe { libc::snprintf(start, text.len(), format, argument) };
         String::from_utf8_lossy(&text[..length as usize]).into_owned()
     }};
 }
