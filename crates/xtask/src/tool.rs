@@ -35,6 +35,8 @@ pub enum Tool {
     JavaCpp12,
     /// Python with Triton and NumPy.
     Triton,
+    /// A virtual environment with numba-cuda and what its tests import, and without nvJitLink.
+    Numba,
 }
 
 impl Tool {
@@ -56,6 +58,7 @@ impl Tool {
             Self::JavaCpp13 => "javacpp13",
             Self::JavaCpp12 => "javacpp12",
             Self::Triton => "triton",
+            Self::Numba => "numba",
         }
     }
 
@@ -99,6 +102,20 @@ impl Tool {
             Self::JavaCpp13 => &["org.bytedeco:javacpp:1.5.13", "org.bytedeco:cuda:13.1-9.19-1.5.13"],
             Self::JavaCpp12 => &["org.bytedeco:javacpp:1.5.12", "org.bytedeco:cuda:12.9-9.10-1.5.12"],
             Self::Triton => &["triton==3.9.*", "numpy==2.*"],
+            Self::Numba => &[
+                "numba-cuda==0.30.4",
+                "numba==0.68.*",
+                "numpy==2.4.*",
+                "cuda-core==1.3.*",
+                "cuda-bindings==13.5.*",
+                "cuda-toolkit[cccl,crt,cudart,nvrtc,nvvm]==13.0.*",
+                "pytest==9.*",
+                "pytest-benchmark",
+                "cffi",
+                "filecheck",
+                "ml_dtypes",
+                "psutil",
+            ],
         }
     }
 
@@ -138,7 +155,7 @@ impl Tool {
             Self::Nvcc12 => (root.join("bin/nvcc"), Some("-Wno-deprecated-gpu-targets")),
             Self::Clang => (root.join("zig"), Some("clang")),
             Self::Python | Self::Linters | Self::Triton => ("python3".into(), None),
-            Self::Peers => (root.join("bin/python"), None),
+            Self::Peers | Self::Numba => (root.join("bin/python"), None),
             Self::VulkanHeaders => panic!("Vulkan's headers come with no program"),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
             Self::JavaCpp13 | Self::JavaCpp12 => panic!("JavaCPP is a library, and has no program"),
@@ -194,11 +211,16 @@ impl Tool {
             conda(&["--no-deps"])?;
             return symlink("../../nvvm", folder.join("targets/x86_64-linux/nvvm"));
         }
-        run(Command::new("python3")
-            .args(["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", "--target"])
-            .arg(folder)
-            .args(self.packages())
-            .env("PIP_ROOT_USER_ACTION", "ignore"))?;
+        let mut pip = Command::new("python3");
+        if self == Self::Numba {
+            // It is imported through a .pth file, which Python reads only in an environment's own folder.
+            run(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(folder))?;
+            pip.args(["-m", "pip", "--python"]).arg(folder).arg("install");
+        } else {
+            pip.args(["-m", "pip", "install", "--target"]).arg(folder);
+        }
+        pip.args(["--quiet", "--no-compile", "--only-binary=:all:"]).args(self.packages());
+        run(pip.env("PIP_ROOT_USER_ACTION", "ignore"))?;
         if self == Self::Cuda12 {
             // The runtime's headers include these, which are in the compiler's wheel.
             symlink("../../cuda_nvcc/include/crt", folder.join("nvidia/cuda_runtime/include/crt"))?;
