@@ -48,10 +48,8 @@ pub fn known_kernel(driver: &Table, kernel: CUkernel) -> Option<Arc<KernelInfo>>
 }
 
 /// Keeps a launch that the driver accepted.
-pub fn remember(driver: &Table, kernel: CUkernel, launch: &Launch) {
-    if let Some(kernel) = known_kernel(driver, kernel)
-        && let Ok(arguments) = launch.arguments(&kernel.signature)
-    {
+pub fn remember(kernel: Arc<KernelInfo>, launch: &Launch) {
+    if let Ok(arguments) = launch.arguments(&kernel.signature) {
         let mut latest = LATEST.lock();
         latest.truncate(REMEMBERED - 1);
         latest.push_front((kernel, arguments));

@@ -66,6 +66,10 @@ impl Api {
         // The driver takes a kernel in place of a function, and finds it in the stream's context.
         let kernel: CUfunction = self.kernel(function)?.cast();
         let &Launch { grid: g, block: b, shared, stream, params, extra, .. } = launch;
+        // The kernel may have failed by the time the launch returns, and then the driver would not describe it.
+        // But a handle from the program is not asked about until the driver has accepted it.
+        let describe = || driver_is_silent().then(|| fault::known_kernel(driver, kernel.cast())).flatten();
+        let described = (!std::ptr::addr_eq(kernel, function)).then(describe);
         let answer = if launch.cooperative {
             call!(
                 driver,
@@ -76,8 +80,10 @@ impl Api {
         } else {
             call!(driver, cuLaunchKernel(kernel, g.x, g.y, g.z, b.x, b.y, b.z, shared, stream, params, extra))
         };
-        if answer.is_ok() && driver_is_silent() {
-            fault::remember(driver, kernel.cast(), launch);
+        if answer.is_ok()
+            && let Some(suspect) = described.unwrap_or_else(describe)
+        {
+            fault::remember(suspect, launch);
         }
         self.conclude(driver, kernel.cast(), launch, answer)
     }
