@@ -148,9 +148,23 @@ impl Code {
         u64::from(self.id) << 32 | u64::from(origin)
     }
 
-    pub(crate) fn site(&self, origin: u32, label: impl Into<String>) -> Site {
+    /// With `-G`, a function of CUDA's such as `atomicAdd` is called and not inlined. This is the last of the
+    /// program's own instructions on the way to an instruction of one.
+    fn own_caller(&self, origin: u32) -> Option<&Origin> {
+        let (blocks, function) = (&self.kernel.blocks, self.origins[origin as usize].function);
+        let last = blocks.iter().position(|block| block.insts.iter().any(|inst| inst.line == origin))?;
+        let before = |&at: &usize| {
+            blocks[..at].iter().rposition(|block| block.end.targets().iter().any(|to| to.index() == at))
+        };
+        let path = std::iter::successors(Some(last), before).flat_map(|at| blocks[at].insts.iter().rev());
+        let mut origins =
+            path.skip_while(|inst| inst.line != origin).map(|inst| &self.origins[inst.line as usize]);
+        origins.find(|other| other.function != function && other.source.is_some() && !other.in_library)
+    }
+
+    pub(crate) fn site(&self, index: u32, label: impl Into<String>) -> Site {
         let mut site = Site { label: label.into(), kernel: Some(self.name.clone()), ..Site::default() };
-        let Some(origin) = self.origins.get(origin as usize).filter(|origin| origin.line != 0) else {
+        let Some(origin) = self.origins.get(index as usize).filter(|origin| origin.line != 0) else {
             return site;
         };
         let function = &self.functions[&origin.function];
@@ -159,6 +173,9 @@ impl Code {
         site.ptx =
             Some(PtxLine { line: origin.line, text: text.split_whitespace().collect::<Vec<_>>().join(" ") });
 
+        let unplaced = origin.source.is_none_or(|at| origin.in_library && at.inlined_at.is_none());
+        let origin = unplaced.then(|| self.own_caller(index)).flatten().unwrap_or(origin);
+        let function = &self.functions[&origin.function];
         let caller = |at: &syntax::SourceLine| function.inlined_calls.get(at.inlined_at? as usize).copied();
         let chain: Vec<_> = std::iter::successors(origin.source, caller).filter(|at| at.line != 0).collect();
         let file = |at: &syntax::SourceLine| &self.files[at.file as usize];
@@ -175,8 +192,11 @@ impl Code {
 }
 
 fn is_toolkit(path: &str) -> bool {
-    path.rsplit_once("/include/")
-        .is_some_and(|(_, header)| TOOLKIT.iter().any(|start| header.starts_with(start)))
+    // NVRTC has its headers built in, under one name.
+    path.ends_with("__nv_nvrtc_builtin_header.h")
+        || path
+            .rsplit_once("/include/")
+            .is_some_and(|(_, header)| TOOLKIT.iter().any(|start| header.starts_with(start)))
 }
 
 fn read_line(path: &str, line: u32) -> Option<String> {

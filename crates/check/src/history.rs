@@ -10,6 +10,18 @@ use smallvec::SmallVec;
 /// How many other launches and copies each byte remembers an access of one sort for.
 const OTHER_WORKS: usize = 4;
 
+/// The distances between neighbouring threads' bytes that one entry can describe. Index `n` has 2 to the `n`, to 32.
+const STRIDES: [u32; 16] = [1, 2, 4, 8, 16, 32, 3, 5, 6, 7, 9, 10, 12, 14, 20, 24];
+/// For dividing a number below 32 by each: multiply by this, and drop ten bits.
+const RECIPROCALS: [u32; 16] = {
+    let (mut reciprocals, mut index) = ([0; 16], 0);
+    while index < 16 {
+        reciprocals[index] = 1024_u32.div_ceil(STRIDES[index]);
+        index += 1;
+    }
+    reciprocals
+};
+
 /// The threads towards which an access is atomic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
@@ -50,7 +62,7 @@ impl Distance {
     }
 }
 
-/// Accesses by one instruction at one time: those of one thread, or of neighbours to neighbouring bytes.
+/// Accesses by one instruction at one time: those of one thread, or of neighbours at a fixed stride.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     /// A bit for each byte.
@@ -59,7 +71,7 @@ pub(crate) struct Entry {
     pub block: u32,
     /// The time, then the flags, then the reach.
     when: u32,
-    /// The origin, then a shift and a base: byte `b` was accessed by thread `base + (b >> shift)`.
+    /// The origin, then a stride's index and a base: byte `b` was accessed by thread `base + b / stride`.
     who: u32,
 }
 
@@ -73,33 +85,32 @@ impl Entry {
     pub const IN_FLIGHT: u32 = 32;
     /// Later times count as this one, which loses races and invents none.
     pub const LAST_TIME: u32 = u32::MAX >> 6;
-    pub const LAST_ORIGIN: u32 = u32::MAX >> 13;
+    const LAST_ORIGIN: u32 = u32::MAX >> 14;
+    /// The index of the stride that gives a whole sector to one thread.
     const ONE_THREAD: u32 = 5;
 
     /// An entry with no bytes yet.
     pub fn new(block: u32, time: u32, origin: u32, flags: u32, reach: Reach) -> Self {
         let origin = if origin > Self::LAST_ORIGIN { 0 } else { origin };
-        Self {
-            bytes: 0,
-            block,
-            when: time << 6 | flags | reach as u32,
-            who: origin << 13 | Self::ONE_THREAD << 10,
-        }
+        let who = origin << 14 | Self::ONE_THREAD << 10;
+        Self { bytes: 0, block, when: time << 6 | flags | reach as u32, who }
     }
 
     /// The same, for a thread's aligned access of a power of two bytes.
     #[inline]
     pub fn by(self, thread: u32, address: u64, size: u32) -> Self {
-        let (offset, shift) = (address as u32 % 32, size.ilog2());
-        self.with(shift, thread.wrapping_sub(offset >> shift)).covering(u32::MAX >> (32 - size) << offset)
+        self.covering(u32::MAX >> (32 - size) << (address % 32)).with(size.ilog2(), thread)
     }
 
     pub fn covering(self, bytes: u32) -> Self {
         Self { bytes, ..self }
     }
 
-    fn with(self, shift: u32, base: u32) -> Self {
-        Self { who: self.origin() << 13 | shift << 10 | base & 1023, ..self }
+    /// With the stride at this index, and `thread` at its first byte.
+    #[inline]
+    fn with(self, stride: u32, thread: u32) -> Self {
+        let strided = Self { who: self.origin() << 14 | stride << 10, ..self };
+        Self { who: strided.who | thread.wrapping_sub(strided.step(self.bytes)) & 1023, ..self }
     }
 
     pub fn time(self) -> u32 {
@@ -115,35 +126,55 @@ impl Entry {
     }
 
     pub fn origin(self) -> u32 {
-        self.who >> 13
+        self.who >> 14
     }
 
-    fn shift(self) -> u32 {
-        self.who >> 10 & 7
+    /// How many whole strides come before the first of `bytes`.
+    #[inline]
+    fn step(self, bytes: u32) -> u32 {
+        (bytes.trailing_zeros() * RECIPROCALS[self.who as usize >> 10 & 15]) >> 10
     }
 
     /// The thread that accessed the first of `bytes`.
+    #[inline]
     pub fn thread(self, bytes: u32) -> u32 {
-        ((self.who & 1023) + (bytes.trailing_zeros() >> self.shift())) & 1023
+        ((self.who & 1023) + self.step(bytes)) & 1023
     }
 
     /// Those of `bytes` that the same thread accessed as the first.
+    #[inline]
     fn first_part(self, bytes: u32) -> u32 {
-        let size = 1 << self.shift();
-        bytes & u32::MAX >> (32 - size) << (bytes.trailing_zeros() & !(size - 1))
+        let stride = STRIDES[self.who as usize >> 10 & 15];
+        bytes & u32::MAX >> (32 - stride) << (self.step(bytes) * stride)
+    }
+
+    /// Whether it would give all of `bytes` to `thread`.
+    fn gives(self, bytes: u32, thread: u32) -> bool {
+        self.thread(bytes) == thread && self.first_part(bytes) == bytes
     }
 
     /// Takes in `new`, which is one thread's, if one entry can describe both.
+    #[inline]
     fn absorb(&mut self, new: Self) -> bool {
         if (self.block, self.when, self.origin()) != (new.block, new.when, new.origin()) {
             return false;
         }
-        if self.who != new.who {
-            let thread = new.thread(new.bytes);
-            if self.first_part(self.bytes) != self.bytes || self.thread(self.bytes) != thread {
+        let thread = new.thread(new.bytes);
+        if self.who != new.who && !self.gives(new.bytes, thread) {
+            // The second thread in a sector shows the stride.
+            let (first, gap) = (
+                self.thread(self.bytes),
+                new.bytes.trailing_zeros().wrapping_sub(self.bytes.trailing_zeros()),
+            );
+            let stride = STRIDES.iter().position(|&stride| stride == if first == thread { 32 } else { gap });
+            let Some(changed) = stride.map(|stride| self.with(stride as u32, first)) else { return false };
+            if !(self.gives(self.bytes, first)
+                && changed.gives(self.bytes, first)
+                && changed.gives(new.bytes, thread))
+            {
                 return false;
             }
-            *self = self.with(Self::ONE_THREAD, thread);
+            *self = changed;
         }
         self.bytes |= new.bytes;
         true
@@ -156,7 +187,7 @@ pub(crate) struct Conflict {
     /// Its bytes are those that the two share.
     pub old: Entry,
     pub distance: Distance,
-    /// Whether the two would be in order if the warp ran in lockstep, as `volatile` code assumes.
+    /// Whether the two would be in order if `volatile` did what old code assumes of it.
     pub lockstep: bool,
 }
 
@@ -288,6 +319,20 @@ mod tests {
         });
         assert_eq!(history.entries().len(), 1);
         assert_eq!(access(&mut history, 0, 0, 105, 4, 4), [(0, 104), (0, 106), (0, 107)]);
+    }
+
+    #[test]
+    fn threads_at_any_listed_stride_share_an_entry_and_are_still_told_apart() {
+        for (stride, phase) in
+            STRIDES.into_iter().flat_map(|stride| (0..stride).map(move |phase| (stride, phase)))
+        {
+            let mut history = History::default();
+            let places = || (phase.into()..32).step_by(stride as usize).zip(0..);
+            places().for_each(|(byte, thread)| drop(access(&mut history, Entry::WRITE, 0, thread, byte, 1)));
+            assert_eq!(history.entries().len(), 1, "{stride} {phase}");
+            places()
+                .for_each(|(byte, thread)| assert_eq!(access(&mut history, 0, 1, 0, byte, 1), [(0, thread)]));
+        }
     }
 
     #[test]

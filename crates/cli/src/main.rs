@@ -74,7 +74,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(options) => run::run(options),
         Command::Check(options) => check::check(options),
-        Command::Launch(options) => launch::launch(&options),
+        Command::Launch(options) => launch::launch(*options),
         Command::Inspect(options) => inspect::inspect(&options),
         Command::LibDir { device } => lib_dir(device),
     };

@@ -18,6 +18,9 @@ pub struct Source {
     /// Add a folder of headers for a .cu file
     #[arg(short = 'I', value_name = "FOLDER")]
     include: Vec<String>,
+    /// Whether a .cu file's PTX is to say which source lines it came from.
+    #[arg(skip)]
+    pub line_info: bool,
 }
 
 impl Source {
@@ -57,6 +60,7 @@ impl Source {
         let mut options = vec![format!("-arch=compute_{capability}"), format!("-I{}", folder.display())];
         options.extend(self.define.iter().map(|it| format!("-D{it}")));
         options.extend(self.include.iter().map(|it| format!("-I{it}")));
+        options.extend(self.line_info.then(|| "-lineinfo".into()));
         let borrowed: Vec<&str> = options.iter().map(String::as_str).collect();
         let refusal = match anywarp::compile_to_ptx(&self.to_string(), text, &borrowed) {
             Ok(ptx) => return Ok(ptx.into_bytes()),

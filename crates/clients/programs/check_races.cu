@@ -298,6 +298,16 @@ __global__ void spin(volatile int *flag) {
 }
 CASE(spinning) { spin<<<1, 64>>>(filled(65, bug ? 0 : 1)); }
 
+__global__ void volatile_parts(Fence kind, volatile int *parts, unsigned *done, int *out) {
+  parts[blockIdx.x] = 1;  // unfenced_volatile: other
+  fence(kind);
+  if (atomicInc(done, gridDim.x) != gridDim.x - 1) return;
+  int sum = 0;
+  for (int block = 0; block < gridDim.x; block++) sum += parts[block];  // unfenced_volatile: volatile-hand-off
+  *out = sum;
+}
+CASE(unfenced_volatile) { volatile_parts<<<8, 1>>>(bug ? NONE : DEVICE, unset(8), filled<unsigned>(1), unset(1)); }
+
 __global__ void add_by_cas(unsigned long long *total) {
   unsigned long long old = *total, assumed;
   do {

@@ -69,6 +69,7 @@ named! {
     StreamRace "stream-race" "Two launches or copies access the same bytes, one writes, and nothing orders them.",
     SameValue "same-value" "Threads store the same value to one place, in no order.",
     WarpSynchronous "warp-synchronous" "Lanes share volatile memory as if their warp ran in lockstep.",
+    VolatileHandOff "volatile-hand-off" "Volatile data is handed to another block behind a flag, with no fence before the flag.",
     BadMask "bad-mask" "A collective whose mask leaves out the thread that calls it.",
     BadShuffle "bad-shuffle" "A use of a value shuffled from a lane that takes no part.",
     Deadlock "deadlock" "Threads wait at barriers or collectives that can never complete.",
@@ -86,7 +87,7 @@ impl Kind {
             | Self::UseAfterFree
             | Self::InvalidFree => Check::Memory,
             Self::UnsetRead | Self::UnsetUse => Check::Unset,
-            Self::Race | Self::SameValue | Self::WarpSynchronous => Check::Races,
+            Self::Race | Self::SameValue | Self::WarpSynchronous | Self::VolatileHandOff => Check::Races,
             Self::StreamRace => Check::Streams,
             Self::BadMask | Self::BadShuffle | Self::Deadlock | Self::Timeout => Check::Sync,
             Self::Leak => Check::Leaks,
@@ -95,7 +96,7 @@ impl Kind {
 
     /// Whether it is only a warning, which does not fail a run.
     pub fn is_warning(self) -> bool {
-        matches!(self, Self::SameValue | Self::WarpSynchronous)
+        matches!(self, Self::SameValue | Self::WarpSynchronous | Self::VolatileHandOff)
     }
 
     pub(crate) fn level(self) -> &'static str {

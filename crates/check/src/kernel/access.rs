@@ -109,6 +109,10 @@ impl Watcher<'_> {
         if !is_store {
             self.require_set(turn, &inst.args[1..], inst.line, "given to an atomic");
         }
+        if self.wrote_volatile && touch.writes && touch.reach == Reach::Device {
+            // It may be a flag, which must be told apart from the data before it.
+            self.block_mut().tick();
+        }
         // The lock is held while the access is made, so that other launches see the two in one order.
         let launch = self.launch;
         let world = &mut *launch.checker.world.lock();
@@ -212,6 +216,16 @@ impl Watcher<'_> {
             touch.size,
         );
 
+        let Hit { lane, address, .. } = hit;
+        if touch.reach == Reach::Device && matches!(hit.target, Target::Global(_)) {
+            self.wrote_volatile |= touch.writes && entry.has(Entry::VOLATILE);
+            if self.wrote_volatile && touch.reads && !inst.outs.is_empty() {
+                Exchange { launch, order, block, rank, warp, lane, shadow, address, host_visible }
+                    .find_unfenced(entry, &mut self.conflicts);
+            }
+        }
+
+        let view = block.warps[warp].view(lane);
         let unordered = |old: Entry, other: u32| {
             let (time, work) = (old.time(), &launch.work);
             let distance = if old.block == block.serial {
@@ -248,7 +262,6 @@ impl Watcher<'_> {
         if touch.writes {
             sector.unset = sector.unset & !entry.bytes | stored << (hit.address % 32);
         }
-        let Hit { lane, address, .. } = hit;
         if touch.in_flight {
             block.warps[warp].in_flight.push(InFlight {
                 lane,

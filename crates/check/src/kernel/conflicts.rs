@@ -35,6 +35,7 @@ impl Watcher<'_> {
             let settled = !old.has(Entry::IN_FLIGHT) && !new.has(Entry::IN_FLIGHT);
             let kind = match distance {
                 Distance::Work(_) => Kind::StreamRace,
+                Distance::Grid if lockstep => Kind::VolatileHandOff,
                 _ if lockstep && settled => Kind::WarpSynchronous,
                 _ if old.has(Entry::WRITE) && old.bytes & changed == 0 => Kind::SameValue,
                 _ => Kind::Race,
@@ -87,6 +88,13 @@ impl Watcher<'_> {
             Kind::SameValue => {
                 let message = format!("{who} store the same value to {space} memory, in no order");
                 return (message, "this is harmless while the values agree; one thread's store would do");
+            }
+            Kind::VolatileHandOff => {
+                let message = "volatile data is read after its flag, and may be stale because no fence came between them";
+                return (
+                    message.into(),
+                    "call __threadfence() after writing the data and before raising the flag",
+                );
             }
             Kind::WarpSynchronous => {
                 let message = format!("{who} share volatile {space} memory as if they ran in lockstep");

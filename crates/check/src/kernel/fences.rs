@@ -9,8 +9,8 @@ use anywarp_ir::{Order, Scope, Var};
 use super::access::Touch;
 use super::threads::{Block, ByReach, Cluster, InFlight, level};
 use super::{Launch, Watcher};
-use crate::clock::Clock;
-use crate::history::{Entry, Reach};
+use crate::clock::{Clock, Key};
+use crate::history::{Conflict, Distance, Entry, Reach};
 use crate::shadow::Shadow;
 use crate::signal::Signal;
 
@@ -68,6 +68,36 @@ impl Exchange<'_> {
         let first =
             self.block.serial.wrapping_sub(if reach == Reach::Cluster { self.rank as u32 } else { 0 });
         u64::from(first) << 2 | reach as u64
+    }
+
+    /// PTX counts `volatile` data as atomic, so it never races. But with no fence before its flag it may be stale.
+    /// This finds that among the writes that a read is about to see, and notes what those imply as flags themselves.
+    pub fn find_unfenced(&mut self, read: Entry, conflicts: &mut Vec<Conflict>) {
+        let (launch, warp) = (self.launch, &mut self.block.warps[self.warp]);
+        for &old in self.shadow.sector(self.address).history.entries() {
+            let bytes = old.bytes & read.bytes;
+            let elsewhere = old.block != read.block
+                && u64::from(old.block.wrapping_sub(launch.work.first_block)) < launch.blocks;
+            if bytes == 0 || !elsewhere || !old.has(Entry::WRITE) || old.reach() != Reach::Device {
+                continue;
+            }
+            let (view, thread) = (warp.view_mut(self.lane), old.thread(bytes));
+            let knows = |clock: &Clock| clock.knows(old.block, thread, old.time());
+            if read.has(Entry::VOLATILE)
+                && old.has(Entry::VOLATILE)
+                && knows(&view.implied)
+                && !view.seen.iter().chain([&view.known]).any(knows)
+            {
+                conflicts.push(Conflict {
+                    old: old.covering(bytes),
+                    distance: Distance::Grid,
+                    lockstep: true,
+                });
+            }
+            let mut times = [0; 32];
+            times[thread as usize % 32] = old.time() - 1;
+            view.implied.join(&Clock::of(Key::Warp(old.block, thread / 32), &times));
+        }
     }
 
     pub fn perform(mut self, touch: &Touch) {

@@ -108,6 +108,8 @@ struct Watcher<'a> {
     skipped: u64,
     steps: u32,
     timed_out: bool,
+    /// Whether any thread has stored to volatile global memory before a fence.
+    wrote_volatile: bool,
 }
 
 impl Checker {
@@ -137,19 +139,18 @@ impl Checker {
             slots: interpreter.plan().frame_size / size_of::<Register>(),
             deadline: ticket.session.options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
         };
-        let (clusters, at, spare_marks, strays, conflicts, recent, skipped, steps, timed_out) =
-            Default::default();
         let watcher = Watcher {
             launch,
-            clusters,
-            at,
-            spare_marks,
-            strays,
-            conflicts,
-            recent,
-            skipped,
-            steps,
-            timed_out,
+            clusters: Vec::new(),
+            at: (0, 0, 0),
+            spare_marks: Vec::new(),
+            strays: FxHashMap::default(),
+            conflicts: Vec::new(),
+            recent: None,
+            skipped: 0,
+            steps: 0,
+            timed_out: false,
+            wrote_volatile: false,
         };
         let program = Observed { interpreter, observer: watcher.into() };
         let grid = Grid::new(&program, *job, 1);

@@ -30,6 +30,8 @@ pub(super) struct View {
     pub released: ByReach,
     /// What its atomic reads have been passed, which its next fence acquires.
     pub seen: ByReach,
+    /// What came before the flags that it has seen, whether or not a fence released it.
+    pub implied: Clock,
 }
 
 impl View {
@@ -37,13 +39,16 @@ impl View {
     /// `fence.sc`'s total order allows.
     pub fn join(&mut self, other: &Self) {
         self.known.join(&other.known);
+        self.implied.join(&other.implied);
         let pairs =
             self.released.iter_mut().zip(&other.released).chain(self.seen.iter_mut().zip(&other.seen));
         pairs.for_each(|(ours, theirs)| ours.join(theirs));
     }
 
     pub fn shared(self) -> Option<Arc<Self>> {
-        let empty = self.known.is_empty() && self.released.iter().chain(&self.seen).all(Clock::is_empty);
+        let empty = self.known.is_empty()
+            && self.implied.is_empty()
+            && self.released.iter().chain(&self.seen).all(Clock::is_empty);
         (!empty).then(|| self.into())
     }
 }

@@ -93,7 +93,9 @@ pub fn shield_negative(word: OsString) -> OsString {
     negated.map(|rest| format!("{MINUS}{rest}").into()).unwrap_or(word)
 }
 
-pub fn launch(options: &Options) -> Result<ExitCode> {
+pub fn launch(mut options: Options) -> Result<ExitCode> {
+    options.source.line_info = options.check;
+    let options = &options;
     if !options.check {
         return launch_on(options, None);
     }

@@ -49,7 +49,11 @@ fn verdict(built: &Program, source: &str, case: &str, bug: bool) -> Result<(), S
     let passed = match expected(source, case).filter(|_| bug) {
         None => !bug && findings.is_empty() && outcome.status.success() && outcome.stdout == "passed\n",
         Some(Expected { kind, lines: wanted }) => {
-            let status = if matches!(&*kind, "same-value" | "warp-synchronous") { 0 } else { 86 };
+            let status = if matches!(&*kind, "same-value" | "warp-synchronous" | "volatile-hand-off") {
+                0
+            } else {
+                86
+            };
             findings.iter().any(|finding| finding["kind"] == kind && lines(finding) == wanted)
                 && findings.iter().all(|finding| finding["kind"] == kind)
                 && outcome.status.code() == Some(status)
