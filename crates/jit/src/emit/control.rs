@@ -4,7 +4,6 @@ use anywarp_ir::{Terminator, Var};
 
 use super::Emitter;
 use super::text::{I32, Name};
-use super::values::slot;
 use crate::analysis::union;
 use crate::runtime::Action;
 
@@ -114,10 +113,10 @@ impl Emitter<'_> {
         for (&phi, &value) in blocks[target].phis.iter().zip(values) {
             let (ty, mut new) = (self.kept_as(phi).0, self.for_keeping(value, phi));
             if joins && analysis.mixes(phi) {
-                let old = self.text.load(ty, &slot(phi));
+                let old = self.load_slot(phi);
                 new = self.blend(ty, mask, &new, &old);
             }
-            self.text.store(ty, &new, &slot(phi));
+            self.store_slot(phi, &new);
         }
         let earlier = if joins { self.text.load(I32, &mask_slot(target)) } else { I32.all(0) };
         let all = self.text.binary("or", I32, &earlier, mask);
@@ -157,7 +156,7 @@ impl Emitter<'_> {
 
     pub(super) fn forget(&mut self, var: Var) {
         if self.slotted[var.index()] {
-            self.text.store(self.kept_as(var).0, "undef", &slot(var));
+            self.store_slot(var, "undef");
         }
     }
 }

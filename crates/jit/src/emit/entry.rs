@@ -23,7 +23,7 @@ impl Emitter<'_> {
     pub(super) fn entry(&mut self) {
         let function = &self.analysis.function;
         for var in self.slotted_values() {
-            line!(self.text, "{} = alloca {}", slot(var), self.kept_as(var).0);
+            line!(self.text, "{} = alloca {}", slot(var), self.slot_type(var));
         }
         for name in (0..function.blocks.len()).map(mask_slot).chain(["%live".into()]) {
             line!(self.text, "{name} = alloca i32");

@@ -56,6 +56,7 @@ struct Emitter<'a> {
     text: Text,
     /// Whether each value has a stack slot.
     slotted: Vec<bool>,
+    floats: Vec<bool>,
     /// The block being written, its active lanes as an `i32`, and the values at hand in it.
     block: usize,
     mask: Name,
@@ -93,6 +94,7 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
         sites,
         text,
         slotted,
+        floats: values::find_floats(function),
         block,
         mask,
         values,

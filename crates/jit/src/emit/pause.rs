@@ -12,7 +12,7 @@ use super::Emitter;
 use super::control::mask_slot;
 use super::entry::{NEXT_GROUP, point};
 use super::text::{I32, I64, Name, value};
-use super::values::{Value, slot};
+use super::values::Value;
 use crate::analysis::{PauseKind, union};
 use crate::runtime::{Action, Call, STAGE_SLOT};
 use crate::ssa::Node;
@@ -57,7 +57,7 @@ impl Emitter<'_> {
         let scalars = self.travelling(pause);
         self.stage_size = self.stage_size.max(node.args.len() * STAGE_SLOT + 8 * scalars.len());
         for (position, &var) in scalars.iter().enumerate() {
-            let value = self.text.load(self.scalar_type(var), &slot(var));
+            let value = self.load_slot(var);
             let wide = self.text.resize(self.scalar_type(var), &value, 64, false);
             let at = self.text.offset("%stage", node.args.len() * STAGE_SLOT + 8 * position);
             self.text.store(I64, &wide, &at);
@@ -121,7 +121,7 @@ impl Emitter<'_> {
                 continue;
             }
             let (ty, at) = (self.kept_as(var).0, self.in_frame(var));
-            let mut value = self.text.load(ty, &slot(var));
+            let mut value = self.load_slot(var);
             if shared_with_others {
                 let old = value!(self.text, "load {ty}, ptr {at}, align 4");
                 value = self.blend(ty, &self.mask.clone(), &value, &old);
@@ -154,7 +154,7 @@ impl Emitter<'_> {
                 let at = self.in_frame(var);
                 value!(self.text, "load {ty}, ptr {at}, align 4")
             };
-            self.text.store(ty, &value, &slot(var));
+            self.store_slot(var, &value);
         }
         pause.recomputed.iter().for_each(|&var| self.recompute(var));
         for (position, &out) in block.wait().into_iter().flat_map(|node| &node.outs).enumerate() {

@@ -1,9 +1,10 @@
 //! The forms that a value takes in generated code, and moving between them.
 
-use anywarp_ir::{Ty, Var};
+use anywarp_ir::{Op, Ty, Var};
 
 use super::Emitter;
 use super::text::{I32, Name, Type, value};
+use crate::ssa::Function;
 
 #[derive(Clone)]
 pub(super) enum Value {
@@ -48,6 +49,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// A scalar float gets a slot of its own type, or it would go round loops in an integer register.
+    pub(super) fn slot_type(&self, var: Var) -> Type {
+        let ty = self.kept_as(var).0;
+        if self.floats[var.index()] && !self.analysis.varies(var) { ty.float() } else { ty }
+    }
+
+    pub(super) fn load_slot(&mut self, var: Var) -> Name {
+        let value = self.text.load(self.slot_type(var), &slot(var));
+        self.text.cast("bitcast", self.slot_type(var), &value, self.kept_as(var).0)
+    }
+
+    pub(super) fn store_slot(&mut self, var: Var, value: &str) {
+        let value = self.text.cast("bitcast", self.kept_as(var).0, value, self.slot_type(var));
+        self.text.store(self.slot_type(var), &value, &slot(var));
+    }
+
     /// Makes a result available to the rest of the block, and to later ones.
     pub(super) fn define(&mut self, var: Var, mut value: Value) {
         if let (true, Value::Scalar(scalar)) = (self.analysis.varies(var), &value) {
@@ -56,15 +73,14 @@ impl Emitter<'_> {
         self.values.insert(var, value);
         if self.slotted[var.index()] {
             let kept = self.for_keeping(var, var);
-            self.text.store(self.kept_as(var).0, &kept, &slot(var));
+            self.store_slot(var, &kept);
         }
     }
 
     /// Fetches a value from its slot, unless it is at hand. Do so only where the rest of the block will follow.
     pub(super) fn fetch(&mut self, var: Var) {
         if self.slotted[var.index()] && !self.values.contains_key(&var) {
-            let (ty, form) = self.kept_as(var);
-            let value = form(self.text.load(ty, &slot(var)));
+            let value = (self.kept_as(var).1)(self.load_slot(var));
             self.values.insert(var, value);
         }
     }
@@ -155,4 +171,24 @@ impl Emitter<'_> {
 
 pub(super) fn slot(var: Var) -> Name {
     format!("%v{}", var.0)
+}
+
+/// For each value, whether it is the result of float arithmetic or may be passed one.
+pub(super) fn find_floats(function: &Function) -> Vec<bool> {
+    let mut floats = vec![false; function.types.len()];
+    for block in function.blocks.iter().chain(&function.blocks) {
+        for node in block
+            .nodes
+            .iter()
+            .filter(|node| node.op == Op::Fma || matches!(node.op, Op::Binary(op) if op.is_float()))
+        {
+            floats[node.outs[0].index()] = true;
+        }
+        for (target, values) in block.edges() {
+            for (phi, value) in function.blocks[target].phis.iter().zip(values) {
+                floats[phi.index()] |= floats[value.index()];
+            }
+        }
+    }
+    floats
 }

@@ -38,13 +38,14 @@ impl Emitter<'_> {
         }
     }
 
-    /// A two-dimensional block touches many rows. A worker runs blocks in the order of their x, so where an address
+    /// A two-dimensional block touches many rows, and one with barriers touches memory in bursts.
+    /// A worker runs blocks in the order of their x, so where an address
     /// is a function of the launch's values alone, the same function says what a later block will need.
     pub(super) fn prefetch_for_later_block(&mut self, shape: &Shape) {
         let Some(stride) = shape.run.filter(|&stride| stride > 0) else { return };
         let (node, mut budget, mut moves) = (shape.node, BUDGET, false);
         if shape.access.space != Space::Global
-            || self.plan.block.x == self.analysis.threads
+            || self.plan.block.x == self.analysis.threads && self.frames.pauses.is_empty()
             || ![node.args[0], node.index()].iter().all(|&var| self.is_fixed(var, &mut budget, &mut moves))
             || !moves
         {
