@@ -40,6 +40,17 @@ fn what_is_not_ptx_and_what_is_too_new_have_kinds_of_their_own() {
 }
 
 #[test]
+fn mapping_doubles_to_floats_is_accepted_only_where_there_are_none() {
+    let old = |ty: &str| {
+        Module::parse(format!(
+            ".version 1.4\n.target sm_10, map_f64_to_f32\n.entry k() {{ .reg .{ty} x; exit; }}"
+        ))
+    };
+    assert!(old("f32").unwrap().kernel("k").is_some());
+    assert!(old("f64").unwrap_err().to_string().contains("compile for sm_13 or later"));
+}
+
+#[test]
 fn names_must_be_declared_and_in_scope() {
     body_fails("mov.u32 y, 1;", "`y` is not declared");
     body_fails(".reg .b32 %r<3>; mov.u32 %r3, 1;", "`%r3` is not declared");

@@ -193,6 +193,12 @@ impl<'a> Parser<'a> {
             let start = self.here();
             match self.name()? {
                 "debug" | "texmode_unified" | "texmode_independent" => {}
+                // Compilers for sm_10 to sm_12 wrote it whether or not there was a double to map.
+                "map_f64_to_f32" if !self.lexer.text.windows(4).any(|word| word == b".f64") => {}
+                "map_f64_to_f32" => {
+                    return self
+                        .fail(start, "anywarp does not run `.f64` as `.f32`: compile for sm_13 or later");
+                }
                 name => match Target::from_name(name) {
                     Some(target) => self.unit.target = self.unit.target.max(target),
                     None => return self.fail(start, format!("`{name}` is not a target that anywarp knows")),
