@@ -85,6 +85,31 @@ CASE(stream_ordered_allocation) {
   OK(cudaMemPoolDestroy(pool));
 }
 
+CASE(graph_memory_footprint) {
+  const size_t size = 64 << 20;
+  auto footprint = [] {
+    size_t bytes;
+    OK(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrUsedMemCurrent, &bytes));
+    return bytes;
+  };
+  void* memory;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable;
+  OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  OK(cudaMallocAsync(&memory, size, cudaStreamPerThread));
+  OK(cudaFreeAsync(memory, cudaStreamPerThread));
+  OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  OK(cudaGraphInstantiate(&executable, graph));
+  EXPECT(footprint() == 0);
+  for (int launch = 0; launch < 2; launch++) {
+    OK(cudaGraphLaunch(executable, cudaStreamPerThread));
+    OK(cudaDeviceSynchronize());
+    EXPECT(footprint() == size);
+  }
+  OK(cudaDeviceGraphMemTrim(0));
+  EXPECT(footprint() == 0);
+}
+
 // One chain through every type of node, in which each step needs the one before.
 CASE(graph_node_types) {
   cudaGraph_t graph, child;

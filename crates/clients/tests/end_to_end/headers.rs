@@ -98,7 +98,7 @@ fn assert_same(ours: &BTreeSet<(String, String)>, expected: &BTreeSet<(String, S
 /// The lists come from the headers, as [`the_generated_bindings_are_current`] shows.
 #[test]
 fn each_library_exports_its_headers_functions_and_no_others() {
-    let driver = [driver::SYMBOLS, &["anywarpGetInterface"]].concat();
+    let driver = [driver::SYMBOLS, &["anywarpGetInterface", "nvrtcGetCUBIN", "nvrtcGetCUBINSize"]].concat();
     assert_same(&exports(&lib_dir().join("libcuda.so.1")), &versioned(&driver, ""));
     for (library, symbols) in [("libcudart.so.12", v12::SYMBOLS), ("libcudart.so.13", v13::SYMBOLS)] {
         assert_same(&exports(&lib_dir().join(library)), &versioned(symbols, library));

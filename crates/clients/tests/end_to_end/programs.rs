@@ -49,6 +49,7 @@ passing! {
     pitched_copies_and_fills_touch_only_their_box: FEATURES, "pitched_copies";
     allocations_follow_their_stream: FEATURES, "stream_ordered_allocation";
     a_graph_runs_every_type_of_node_in_order: FEATURES, "graph_node_types";
+    memory_that_a_graph_freed_counts_until_it_is_trimmed: FEATURES, "graph_memory_footprint";
     generic_node_parameters_are_translated: FEATURES, "graph_generic_nodes";
     a_captured_graph_can_be_updated_cloned_and_drawn: FEATURES, "graph_capture_and_update";
     a_dependent_launch_sees_its_predecessors_writes: FEATURES, "programmatic_dependent_launch";
@@ -60,6 +61,16 @@ passing! {
 #[test]
 fn device_printf_formats_as_c_does() {
     prints(KERNELS, &[], "print", "thread 2: text  3.14 0x10000000000 z%\npassed\n");
+}
+
+#[test]
+fn machine_code_asked_of_nvrtc_runs_and_is_still_absent_for_a_virtual_architecture() {
+    let program = Nvcc { flags: &["-l:libnvrtc.so.13"], ..Nvcc::new(&["compiled_at_run_time.cu"]) };
+    let Some(program) = program.build() else { return };
+    for case in ["cubin", "no_cubin"] {
+        let run = Run::new(&[], &program).env("LD_LIBRARY_PATH", Tool::Cuda13.root().join("lib"));
+        run.arg(case).finish().printed("passed\n").said_nothing();
+    }
 }
 
 #[test]

@@ -11,13 +11,21 @@ use crate::memory::Block;
 use crate::{Allocation, Handle, Kind, Operation, Platform, Result, ensure};
 
 /// As it will be once the work queued so far is done.
-static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { live: BTreeMap::new(), peaks: BTreeMap::new() });
+static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { live: BTreeMap::new(), footprints: BTreeMap::new() });
 
+#[derive(Clone)]
 struct Ledger {
     /// By address. An allocation that a launch did not free outlives its graph.
     live: BTreeMap<u64, Arc<GraphMemory>>,
     /// By device.
-    peaks: BTreeMap<i32, u64>,
+    footprints: BTreeMap<i32, Footprint>,
+}
+
+/// What graphs hold on a device. As on a GPU, memory that they free still counts until it is trimmed.
+#[derive(Clone, Copy, Default)]
+struct Footprint {
+    current: u64,
+    peak: u64,
 }
 
 impl Ledger {
@@ -102,7 +110,7 @@ impl GraphMemory {
             return Ok(());
         }
         let mut ledger = LEDGER.lock();
-        let mut next = Ledger { live: ledger.live.clone(), peaks: ledger.peaks.clone() };
+        let mut next = ledger.clone();
         for operation in operations {
             match operation {
                 Operation::Allocate(memory) => {
@@ -114,10 +122,9 @@ impl GraphMemory {
                         );
                     }
                     let used = next.used(memory.device);
-                    next.peaks
-                        .entry(memory.device)
-                        .and_modify(|peak| *peak = used.max(*peak))
-                        .or_insert(used);
+                    let footprint = next.footprints.entry(memory.device).or_default();
+                    footprint.current = footprint.current.max(used);
+                    footprint.peak = footprint.peak.max(used);
                 }
                 Operation::Free(memory) if next.live.remove(&memory.address()).is_none() => {
                     refuse!(
@@ -132,17 +139,22 @@ impl GraphMemory {
         Ok(())
     }
 
-    /// The bytes that graphs have allocated on a device, and the most that they have had.
+    /// The bytes that graphs hold on a device, and the most that they have held.
     pub fn usage(device: i32) -> (u64, u64) {
-        let ledger = LEDGER.lock();
-        (ledger.used(device), ledger.peaks.get(&device).copied().unwrap_or(0))
+        let footprint = LEDGER.lock().footprints.get(&device).copied().unwrap_or_default();
+        (footprint.current, footprint.peak)
     }
 
     /// Forgets that peak.
     pub fn reset_peak(device: i32) {
+        LEDGER.lock().footprints.entry(device).and_modify(|footprint| footprint.peak = footprint.current);
+    }
+
+    /// Stops counting the memory that graphs have freed.
+    pub fn trim(device: i32) {
         let mut ledger = LEDGER.lock();
         let used = ledger.used(device);
-        ledger.peaks.insert(device, used);
+        ledger.footprints.entry(device).and_modify(|footprint| footprint.current = used);
     }
 }
 

@@ -123,8 +123,8 @@ impl Api {
         stream.free(address)
     }
 
-    /// Graphs keep no memory in reserve, so there is none to trim.
-    pub fn cuDeviceGraphMemTrim(self, _: &Device) -> Result {
+    pub fn cuDeviceGraphMemTrim(self, device: &Device) -> Result {
+        GraphMemory::trim(device.ordinal);
         Ok(())
     }
 
