@@ -15,6 +15,8 @@ use crate::shadow::Shadow;
 pub enum Source {
     /// `cudaMalloc`, a pool, or a graph.
     Device,
+    /// `cudaMallocArray`. Kernels write it unseen, through surfaces, so it counts as set.
+    Array,
     /// `cudaMallocManaged`.
     Managed,
     /// `cudaMallocHost`.
@@ -57,6 +59,7 @@ impl Allocation {
         let number = self.number;
         match &self.source {
             Source::Device => format!("device allocation {number}"),
+            Source::Array => format!("array allocation {number}"),
             Source::Managed => format!("managed allocation {number}"),
             Source::Pinned => format!("pinned allocation {number}"),
             Source::Registered { .. } => format!("registered allocation {number}"),

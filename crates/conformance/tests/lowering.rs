@@ -48,7 +48,10 @@ fn outcome(kernel: &Kernel) -> Result<u32, Stop> {
 #[test]
 fn an_instruction_left_for_later_stops_only_its_kernel_and_is_named() {
     for (instruction, form, why) in [
-        ("tex.2d.v4.f32.f32 {f, f, f, f}, [w, {f, f}]", "tex.2d.v4.f32.f32", "textures"),
+        ("tex.2dms.v4.f32.s32 {f, f, f, f}, [w, {r, r, r, r}]", "tex.2dms.v4.f32.s32", "multisample"),
+        ("tex.2d.v4.f32.f32 {f, f, f, f}, [w, {f, f}], f", "tex.2d.v4.f32.f32", "depth comparison"),
+        ("sust.p.1d.b32.trap [w, {r}], {r}", "sust.p.1d.b32.trap", "unformatted"),
+        ("sured.b.add.1d.u32.trap [w, {r}], r", "sured.b.add", "not supported"),
         ("wgmma.fence.sync.aligned", "wgmma.fence.sync.aligned", "sm_80"),
         ("multimem.ld_reduce.add.u32 r, [w]", "multimem.ld_reduce.add.u32", "not supported"),
         (

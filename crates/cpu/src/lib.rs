@@ -36,7 +36,8 @@ pub use graph::{Dependency, EdgeData, Executable, Graph, GraphMemory, Node, Upda
 pub use handle::{Handle, Table};
 pub use launch::Launch;
 pub use memory::{
-    Allocation, Fill, Hints, Kind, Memory, Physical, Place, Pool, Side, Transfer, Word, WordCondition,
+    Allocation, Array, Fill, Hints, Kind, Memory, Physical, Place, Pool, Resource, Side, Texture, Transfer,
+    Word, WordCondition,
 };
 pub use operation::{HostCall, Operation};
 pub use platform::Platform;

@@ -192,6 +192,7 @@ pub(crate) fn with_current(tell: impl FnOnce(&Checker, &Arc<Session>)) {
 fn source(allocation: &Allocation) -> Source {
     match &allocation.kind {
         Kind::Device | Kind::Pooled(_) | Kind::Graph(_) => Source::Device,
+        Kind::Array => Source::Array,
         Kind::Managed => Source::Managed,
         Kind::Pinned(_) => Source::Pinned,
         Kind::Registered(_) => Source::Registered { read_only: allocation.is_read_only() },

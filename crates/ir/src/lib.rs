@@ -19,6 +19,7 @@ mod order;
 mod printf;
 mod pure;
 mod space;
+pub mod texture;
 mod verify;
 
 pub use builder::Builder;

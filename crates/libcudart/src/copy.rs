@@ -19,7 +19,7 @@ impl From<Linear> for cudaMemcpy3DParms {
     }
 }
 
-fn plane(
+pub fn plane(
     to: *mut c_void,
     to_pitch: usize,
     from: *const c_void,
@@ -46,21 +46,23 @@ const KINDS: [(cudaMemcpyKind, CUmemorytype, CUmemorytype); 5] = [
     (cudaMemcpyDefault, CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED),
 ];
 
-/// A copy of a box as the driver describes it.
-pub fn to_driver(copy: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
+/// A copy of a box as the driver describes it, from one that counts bytes even in arrays.
+pub fn in_bytes(copy: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
     let cudaMemcpy3DParms { srcPtr: from, dstPtr: to, srcPos, dstPos, extent, .. } = *copy;
-    let &(_, srcMemoryType, dstMemoryType) =
+    let &(_, source, target) =
         KINDS.iter().find(|row| row.0 == copy.kind).ok_or(Error(cudaErrorInvalidMemcpyDirection))?;
-    if !copy.srcArray.is_null() || !copy.dstArray.is_null() {
-        return crate::error::refuse(
-            cudaErrorNotSupported,
-            "copies to and from CUDA arrays are not implemented",
-        );
-    }
     let one_row = extent.height <= 1 && extent.depth <= 1;
-    require(one_row || extent.width <= from.pitch.min(to.pitch), cudaErrorInvalidPitchValue)?;
+    let end = |ty, array: cudaArray_t, rows: cudaPitchedPtr| {
+        if array.is_null() {
+            return require(one_row || extent.width <= rows.pitch, cudaErrorInvalidPitchValue).map(|()| ty);
+        }
+        require(rows.ptr.is_null(), cudaErrorInvalidValue)?;
+        require(ty != CU_MEMORYTYPE_HOST, cudaErrorInvalidMemcpyDirection).map(|()| CU_MEMORYTYPE_ARRAY)
+    };
+    let (srcMemoryType, dstMemoryType) = (end(source, copy.srcArray, from)?, end(target, copy.dstArray, to)?);
     Ok(CUDA_MEMCPY3D {
         srcMemoryType,
+        srcArray: copy.srcArray.cast(),
         srcHost: from.ptr,
         srcDevice: address(from.ptr),
         srcPitch: from.pitch,
@@ -69,6 +71,7 @@ pub fn to_driver(copy: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
         srcY: srcPos.y,
         srcZ: srcPos.z,
         dstMemoryType,
+        dstArray: copy.dstArray.cast(),
         dstHost: to.ptr,
         dstDevice: address(to.ptr),
         dstPitch: to.pitch,
@@ -83,22 +86,54 @@ pub fn to_driver(copy: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
     })
 }
 
-/// The reverse of [`to_driver`].
-pub fn from_driver(copy: &CUDA_MEMCPY3D) -> cudaMemcpy3DParms {
+/// The reverse of [`in_bytes`].
+fn from_bytes(copy: &CUDA_MEMCPY3D) -> cudaMemcpy3DParms {
     let start = |ty, host: *const c_void, device| if ty == CU_MEMORYTYPE_HOST { host } else { device as _ };
-    let kind = KINDS.iter().find(|row| (row.1, row.2) == (copy.srcMemoryType, copy.dstMemoryType));
+    let side = |ty| if ty == CU_MEMORYTYPE_ARRAY { CU_MEMORYTYPE_DEVICE } else { ty };
+    let array = |ty, array: CUarray| if ty == CU_MEMORYTYPE_ARRAY { array.cast() } else { null_mut() };
+    let kind =
+        KINDS.iter().find(|row| (row.1, row.2) == (side(copy.srcMemoryType), side(copy.dstMemoryType)));
     cudaMemcpy3DParms {
+        srcArray: array(copy.srcMemoryType, copy.srcArray),
+        dstArray: array(copy.dstMemoryType, copy.dstArray),
         srcPtr: rows(start(copy.srcMemoryType, copy.srcHost, copy.srcDevice), copy.srcPitch, copy.srcHeight),
         srcPos: cudaPos { x: copy.srcXInBytes, y: copy.srcY, z: copy.srcZ },
         dstPtr: rows(start(copy.dstMemoryType, copy.dstHost, copy.dstDevice), copy.dstPitch, copy.dstHeight),
         dstPos: cudaPos { x: copy.dstXInBytes, y: copy.dstY, z: copy.dstZ },
         extent: cudaExtent { width: copy.WidthInBytes, height: copy.Height, depth: copy.Depth },
         kind: kind.map_or(cudaMemcpyDefault, |row| row.0),
-        ..Default::default()
     }
 }
 
 impl Api {
+    /// Applies `scale` to the members that count an array's texels, with the bytes in one.
+    fn rescale(
+        &self,
+        mut copy: cudaMemcpy3DParms,
+        scale: fn(usize, usize) -> usize,
+    ) -> Result<cudaMemcpy3DParms> {
+        let mut texel = None;
+        for (array, position) in [(copy.srcArray, &mut copy.srcPos), (copy.dstArray, &mut copy.dstPos)] {
+            if !array.is_null() {
+                let bytes = self.array_bytes(array)?.0;
+                require(*texel.get_or_insert(bytes) == bytes, cudaErrorInvalidValue)?;
+                position.x = scale(position.x, bytes);
+            }
+        }
+        copy.extent.width = scale(copy.extent.width, texel.unwrap_or(1));
+        Ok(copy)
+    }
+
+    /// A copy of a box as the driver describes it.
+    pub fn driver_copy(&self, copy: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
+        in_bytes(&self.rescale(*copy, usize::saturating_mul)?)
+    }
+
+    /// The reverse of [`Self::driver_copy`].
+    pub fn runtime_copy(&self, copy: &CUDA_MEMCPY3D) -> Result<cudaMemcpy3DParms> {
+        self.rescale(from_bytes(copy), usize::div_euclid)
+    }
+
     /// Copies at once, or on a stream.
     fn copy(&self, Linear { to, from, size, kind }: Linear, stream: Option<cudaStream_t>) -> Result {
         let driver = self.context()?;
@@ -126,11 +161,15 @@ impl Api {
     }
 
     fn copy_box(&self, copy: &cudaMemcpy3DParms, stream: Option<cudaStream_t>) -> Result {
-        let (driver, copy) = (self.context()?, to_driver(copy)?);
+        self.run_copy(&self.driver_copy(copy)?, stream)
+    }
+
+    pub fn run_copy(&self, copy: &CUDA_MEMCPY3D, stream: Option<cudaStream_t>) -> Result {
+        let driver = self.context()?;
         match stream {
             _ if [copy.WidthInBytes, copy.Height, copy.Depth].contains(&0) => Ok(()),
-            None => call!(driver, cuMemcpy3D_v2(&copy)),
-            Some(stream) => call!(driver, cuMemcpy3DAsync_v2(&copy, stream)),
+            None => call!(driver, cuMemcpy3D_v2(copy)),
+            Some(stream) => call!(driver, cuMemcpy3DAsync_v2(copy, stream)),
         }
     }
 

@@ -80,6 +80,10 @@ forward! { Api:
     cudaEventElapsedTime(ms: *mut f32, start: cudaEvent_t, end: cudaEvent_t)
         => context.cuEventElapsedTime_v2;
 
+    // Textures and surfaces
+    cudaDestroyTextureObject(texObject: cudaTextureObject_t) => context.cuTexObjectDestroy;
+    cudaDestroySurfaceObject(surfObject: cudaSurfaceObject_t) => context.cuSurfObjectDestroy;
+
     // Memory
     cudaMemGetInfo(free: *mut usize, total: *mut usize) => context.cuMemGetInfo_v2;
     cudaHostRegister(ptr: *mut c_void, size: usize, flags: c_uint) => context.cuMemHostRegister_v2;

@@ -22,6 +22,7 @@ macro_rules! call {
 }
 
 mod api;
+mod array;
 mod copy;
 mod device;
 mod error;
@@ -38,6 +39,7 @@ mod pointer;
 mod properties;
 mod registry;
 mod same;
+mod texture;
 mod v12;
 
 pub use export::{Support, support};

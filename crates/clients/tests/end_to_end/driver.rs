@@ -58,8 +58,8 @@ fn device_attributes_are_an_h100_s_except_for_identity_and_missing_features() {
         let expected = match attribute {
             CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => value.clamp(4, 64),
             CU_DEVICE_ATTRIBUTE_PCI_BUS_ID => 1,
-            // Textures and surfaces.
-            21..=29 | 42..=49 | 52..=74 | 77 => 0,
+            // Mipmaps.
+            73 | 74 | 77 => 0,
             // ECC and the PCI identity.
             32 | 34 | 139 | 140 => 0,
             // Sharing with other processes and devices, compression, arrays, tensor maps and host pools.
@@ -161,6 +161,7 @@ fn null_pointers_and_handles_succeed_only_where_they_have_a_meaning() {
                     cuCtxSetCurrent cuCtxSetFlags cuCtxSetLimit cuCtxSetSharedMemConfig cuCtxSynchronize \
                     cuDeviceGraphMemTrim cuDevicePrimaryCtxSetFlags cuInit cuMemFree cuMemFreeAsync cuMemFreeHost \
                     cuMemGetInfo cuPointerGetAttributes cuProfilerStart cuProfilerStop cuStreamBeginCapture \
-                    cuStreamCopyAttributes cuStreamGetCtx cuStreamQuery cuStreamSynchronize";
+                    cuStreamCopyAttributes cuStreamGetCtx cuStreamQuery cuStreamSynchronize \
+                    cuSurfObjectDestroy cuTexObjectDestroy";
     assert_eq!(Vec::from_iter(accepted).join(" "), expected);
 }

@@ -8,3 +8,4 @@ mod headers;
 mod language;
 mod launching;
 mod programs;
+mod textures;

@@ -1,11 +1,13 @@
 //! Memory: allocations of every kind, and finding the one that an address belongs to.
 
 mod arena;
+mod array;
 mod hints;
 pub(crate) mod host;
 mod mapping;
 mod pool;
 mod ranges;
+mod texture;
 mod transfer;
 mod word;
 
@@ -19,9 +21,11 @@ use parking_lot::{Mutex, RwLock};
 
 use self::arena::Arena;
 pub(crate) use self::arena::{Block, Heap};
+pub use self::array::Array;
 pub use self::hints::Hints;
 pub use self::mapping::Physical;
 pub use self::pool::Pool;
+pub use self::texture::{Resource, Texture};
 pub use self::transfer::{Fill, Place, Side, Transfer};
 pub use self::word::{Word, WordCondition};
 use crate::{Context, GraphMemory, Handle, Result, capture, ensure, watch};
@@ -31,6 +35,8 @@ use crate::{Context, GraphMemory, Handle, Result, capture, ensure, watch};
 pub enum Kind {
     /// `cuMemAlloc`.
     Device,
+    /// `cuArrayCreate`.
+    Array,
     /// `cuMemAllocManaged`.
     Managed,
     /// `cuMemHostAlloc`, with its flags.
@@ -114,7 +120,7 @@ impl Allocation {
         match &self.kind {
             Kind::Mapped(_) => mapping::access(*self.access.lock(), device) != CU_MEM_ACCESS_FLAGS_PROT_NONE,
             Kind::Pooled(pool) => pool.access(device) != CU_MEM_ACCESS_FLAGS_PROT_NONE,
-            Kind::Device | Kind::Variable { managed: false } => {
+            Kind::Device | Kind::Array | Kind::Variable { managed: false } => {
                 self.device == device || context.has_peer(self.context)
             }
             _ => true,
@@ -204,6 +210,8 @@ impl Memory {
     }
 
     pub(crate) fn forget(&self, context: &Context) {
+        Texture::forget(context);
+        Array::forget(context);
         let mut ended = Vec::new();
         self.allocations.write().retain(|_, allocation| {
             ended.extend((allocation.context == context.handle).then(|| allocation.clone()));
@@ -318,6 +326,7 @@ impl Memory {
         let found = self.starting_at(address)?;
         let what = match found.kind {
             Kind::Device | Kind::Managed | Kind::Pooled(_) | Kind::Graph(_) => return Ok(found),
+            Kind::Array => "an array, which cudaFreeArray frees",
             Kind::Pinned(_) => "pinned host memory, which cudaFreeHost frees",
             Kind::Registered(_) => "registered host memory",
             Kind::Mapped(_) => "a mapping, which cuMemUnmap ends",

@@ -4,7 +4,7 @@ use anywarp_check::Ticket;
 use anywarp_sys::driver::*;
 
 use super::{Kind, Memory};
-use crate::{Platform, Result, ensure, watch};
+use crate::{Handle, Platform, Result, ensure, watch};
 
 /// What a caller says about an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum Place {
     Host,
     /// It may be either.
     Unified,
+    /// It is the start of this array.
+    Array(Handle),
 }
 
 /// One end of a copy.

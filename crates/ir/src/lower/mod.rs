@@ -26,6 +26,7 @@ mod rounding;
 mod special;
 mod step;
 mod sync;
+mod texture;
 mod transfer;
 mod value;
 mod video;
@@ -181,9 +182,9 @@ fn effect(step: &Step<'_>) -> Lowered<Family> {
         "call" => call::call,
         "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => call::jump,
         "alloca" | "stacksave" | "stackrestore" => call::stack,
-        "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => {
-            return refuse("textures and surfaces are not supported");
-        }
+        "tex" | "tld4" => texture::sample,
+        "txq" | "suq" => texture::query,
+        "suld" | "sust" => texture::surface,
         "wgmma" => {
             return refuse("warpgroup products are not supported: compile for sm_80, which uses `mma`");
         }

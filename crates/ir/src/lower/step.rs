@@ -186,9 +186,10 @@ impl<'a> Step<'a> {
         match (globals.offset(index), plan.shared_offset(index), variable.space) {
             (Some(offset), ..) => Ok((Space::Global, self.code.special(Special::ModuleBase) + offset)),
             (_, Some(offset), _) => Ok((Space::Shared, self.code.word(offset))),
-            (.., syntax::Space::Opaque) => {
-                refuse(format!("`{}` is a texture or surface, which is not supported", variable.name))
-            }
+            (.., syntax::Space::Opaque) => refuse(format!(
+                "`{}` is a texture or surface reference, and only objects are supported",
+                variable.name
+            )),
             _ => refuse(format!("`{}` is a register, local or parameter at module scope", variable.name)),
         }
     }

@@ -14,38 +14,40 @@ fn linear(to: Place, target: u64, from: Place, source: u64, size: usize) -> Resu
     transfer(Side::linear(to, target), Side::linear(from, source), [size, 1, 1])
 }
 
+/// The end of a copy that is in an array, or at one of two addresses, as `kind` says.
 fn side(
-    kind: CUmemorytype,
-    host: u64,
-    device: u64,
+    (kind, host, device, array): (CUmemorytype, u64, u64, CUarray),
     origin: [usize; 3],
-    pitch: usize,
-    rows: usize,
+    [pitch, rows]: [usize; 2],
+    extent: [usize; 3],
 ) -> Result<Side> {
+    let [origin, extent] = [origin, extent].map(|sizes| sizes.map(|size| size as u64));
     let (place, base) = match kind {
         CU_MEMORYTYPE_HOST => (Host, host),
         CU_MEMORYTYPE_DEVICE => (OnDevice, device),
         CU_MEMORYTYPE_UNIFIED => (Unified, device),
-        CU_MEMORYTYPE_ARRAY => refuse!(CUDA_ERROR_NOT_SUPPORTED, "the CPU device has no CUDA arrays to copy"),
+        CU_MEMORYTYPE_ARRAY => return Array::find(handle(array))?.side(origin, extent),
         _ => refuse!(CUDA_ERROR_INVALID_VALUE, "{kind} is not a CUmemorytype"),
     };
-    Ok(Side { place, base, origin: origin.map(|at| at as u64), pitch: pitch as u64, rows: rows as u64 })
+    Ok(Side { place, base, origin, pitch: pitch as u64, rows: rows as u64 })
 }
 
 fn planar(p: CUDA_MEMCPY2D) -> Result<Transfer> {
-    let target =
-        side(p.dstMemoryType, p.dstHost as u64, p.dstDevice, [p.dstXInBytes, p.dstY, 0], p.dstPitch, 0)?;
-    let source =
-        side(p.srcMemoryType, p.srcHost as u64, p.srcDevice, [p.srcXInBytes, p.srcY, 0], p.srcPitch, 0)?;
-    transfer(target, source, [p.WidthInBytes, p.Height, 1])
+    let extent = [p.WidthInBytes, p.Height, 1];
+    let to = (p.dstMemoryType, p.dstHost as u64, p.dstDevice, p.dstArray);
+    let from = (p.srcMemoryType, p.srcHost as u64, p.srcDevice, p.srcArray);
+    let target = side(to, [p.dstXInBytes, p.dstY, 0], [p.dstPitch, 0], extent)?;
+    transfer(target, side(from, [p.srcXInBytes, p.srcY, 0], [p.srcPitch, 0], extent)?, extent)
 }
 
 pub(super) fn solid(p: CUDA_MEMCPY3D) -> Result<Transfer> {
     ensure(p.srcLOD == 0 && p.dstLOD == 0)?;
-    let (to, from) = ([p.dstXInBytes, p.dstY, p.dstZ], [p.srcXInBytes, p.srcY, p.srcZ]);
-    let target = side(p.dstMemoryType, p.dstHost as u64, p.dstDevice, to, p.dstPitch, p.dstHeight)?;
-    let source = side(p.srcMemoryType, p.srcHost as u64, p.srcDevice, from, p.srcPitch, p.srcHeight)?;
-    transfer(target, source, [p.WidthInBytes, p.Height, p.Depth])
+    let extent = [p.WidthInBytes, p.Height, p.Depth];
+    let to = (p.dstMemoryType, p.dstHost as u64, p.dstDevice, p.dstArray);
+    let from = (p.srcMemoryType, p.srcHost as u64, p.srcDevice, p.srcArray);
+    let target = side(to, [p.dstXInBytes, p.dstY, p.dstZ], [p.dstPitch, p.dstHeight], extent)?;
+    let source = side(from, [p.srcXInBytes, p.srcY, p.srcZ], [p.srcPitch, p.srcHeight], extent)?;
+    transfer(target, source, extent)
 }
 
 /// The inverse of [`solid`].
@@ -57,6 +59,9 @@ pub(super) fn describe(transfer: &Transfer) -> CUDA_MEMCPY3D {
             Host => (CU_MEMORYTYPE_HOST, side.base as *mut c_void, 0, sizes),
             OnDevice => (CU_MEMORYTYPE_DEVICE, std::ptr::null_mut(), side.base, sizes),
             Unified => (CU_MEMORYTYPE_UNIFIED, std::ptr::null_mut(), side.base, sizes),
+            Place::Array(_) => {
+                (CU_MEMORYTYPE_ARRAY, std::ptr::null_mut(), 0, [sizes[0], sizes[1], sizes[2], 0, 0])
+            }
         }
     };
     let ((target, source, extent), mut p) = (transfer.parts(), CUDA_MEMCPY3D::default());
@@ -64,8 +69,15 @@ pub(super) fn describe(transfer: &Transfer) -> CUDA_MEMCPY3D {
         fields(target);
     (p.srcMemoryType, p.srcHost, p.srcDevice, [p.srcXInBytes, p.srcY, p.srcZ, p.srcPitch, p.srcHeight]) =
         fields(source);
+    [p.dstArray, p.srcArray] = [target, source]
+        .map(|side| pointer(if let Place::Array(array) = side.place { array } else { Handle::NULL }));
     [p.WidthInBytes, p.Height, p.Depth] = extent.map(|size| size as usize);
     p
+}
+
+/// Bytes of an array's first row.
+fn in_row(array: &Array, offset: u64, size: usize) -> Result<Side> {
+    array.side([offset, 0, 0], [size as u64, 1, 1])
 }
 
 /// With one address space, a peer copy's contexts add nothing to its addresses.
@@ -107,6 +119,10 @@ both_forms! { copy, copy_async:
     cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2(to: u64, from: u64, size: usize) => linear(OnDevice, to, OnDevice, from, size);
     cuMemcpy2D_v2, cuMemcpy2DAsync_v2(params: In<CUDA_MEMCPY2D>) => planar(params.0);
     cuMemcpy3D_v2, cuMemcpy3DAsync_v2(params: In<CUDA_MEMCPY3D>) => solid(params.0);
+    cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2(to: Arc<Array>, at: u64, from: u64, size: usize)
+        => transfer(in_row(&to, at, size)?, Side::linear(Host, from), [size, 1, 1]);
+    cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2(to: u64, from: Arc<Array>, at: u64, size: usize)
+        => transfer(Side::linear(Host, to), in_row(&from, at, size)?, [size, 1, 1]);
 }
 
 both_forms! { fill, fill_async:
@@ -119,6 +135,37 @@ both_forms! { fill, fill_async:
 }
 
 impl Api {
+    pub fn cuMemcpyDtoA_v2(self, to: Arc<Array>, at: u64, from: u64, size: usize) -> Result {
+        self.default_stream()?.copy(transfer(
+            in_row(&to, at, size)?,
+            Side::linear(OnDevice, from),
+            [size, 1, 1],
+        )?)
+    }
+
+    pub fn cuMemcpyAtoD_v2(self, to: u64, from: Arc<Array>, at: u64, size: usize) -> Result {
+        self.default_stream()?.copy(transfer(
+            Side::linear(OnDevice, to),
+            in_row(&from, at, size)?,
+            [size, 1, 1],
+        )?)
+    }
+
+    pub fn cuMemcpyAtoA_v2(
+        self,
+        to: Arc<Array>,
+        to_at: u64,
+        from: Arc<Array>,
+        at: u64,
+        size: usize,
+    ) -> Result {
+        self.default_stream()?.copy(transfer(
+            in_row(&to, to_at, size)?,
+            in_row(&from, at, size)?,
+            [size, 1, 1],
+        )?)
+    }
+
     pub fn cuMemcpy2DUnaligned_v2(self, params: In<CUDA_MEMCPY2D>) -> Result {
         self.cuMemcpy2D_v2(params)
     }

@@ -18,6 +18,7 @@ mod node;
 mod pool;
 mod stream;
 mod system;
+mod texture;
 
 /// What nearly every file here needs.
 mod prelude {

@@ -1,6 +1,6 @@
 //! Copy nodes. Each of four ways to describe a copy can add a node, change one, or change an executable's.
 
-use crate::copy::{Linear, from_driver, to_driver};
+use crate::copy::Linear;
 use crate::prelude::*;
 
 macro_rules! copy_nodes {
@@ -15,19 +15,19 @@ macro_rules! copy_nodes {
                 $($arg: $ty),*
             ) -> Result {
                 let ($api, (driver, context)) = (self, self.current()?);
-                let copy = to_driver(&$copy)?;
+                let copy = self.driver_copy(&$copy)?;
                 call!(driver, cuGraphAddMemcpyNode(node, graph, after, count, &copy, context))
             }
 
             pub fn $set(&self, node: cudaGraphNode_t, $($arg: $ty),*) -> Result {
                 let ($api, driver) = (self, self.context()?);
-                let copy = to_driver(&$copy)?;
+                let copy = self.driver_copy(&$copy)?;
                 call!(driver, cuGraphMemcpyNodeSetParams(node, &copy))
             }
 
             pub fn $set_executable(&self, exec: cudaGraphExec_t, node: cudaGraphNode_t, $($arg: $ty),*) -> Result {
                 let ($api, (driver, context)) = (self, self.current()?);
-                let copy = to_driver(&$copy)?;
+                let copy = self.driver_copy(&$copy)?;
                 call!(driver, cuGraphExecMemcpyNodeSetParams(exec, node, &copy, context))
             }
         )*}
@@ -60,6 +60,6 @@ impl Api {
     pub fn cudaGraphMemcpyNodeGetParams(&self, node: cudaGraphNode_t, out: Out<cudaMemcpy3DParms>) -> Result {
         let mut copy = CUDA_MEMCPY3D::default();
         call!(self.context()?, cuGraphMemcpyNodeGetParams(node, &mut copy))?;
-        out.write(from_driver(&copy))
+        out.write(self.runtime_copy(&copy)?)
     }
 }

@@ -29,7 +29,7 @@ impl Api {
                 });
             }
             cudaGraphNodeTypeMemcpy => {
-                let copyParams = crate::copy::to_driver(&copy.copyParams)?;
+                let copyParams = self.driver_copy(&copy.copyParams)?;
                 node.anon = CUgraphNodeParams_anon::default();
                 node.anon.memcpy =
                     CUDA_MEMCPY_NODE_PARAMS { flags: copy.flags, reserved: 0, copyCtx: context, copyParams };

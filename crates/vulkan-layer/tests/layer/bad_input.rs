@@ -130,10 +130,10 @@ fn bad_modules_and_functions_fail_with_a_reason() {
 #[test]
 fn a_kernel_that_the_cpu_cannot_run_is_refused_when_its_function_is_made() {
     on_lavapipe(|gpu| {
-        let sample = ".entry sample() { .reg .f32 f; .reg .b64 t; .reg .b32 x; tex.1d.v4.f32.s32 {f, f, f, f}, [t, {x}]; }";
+        let sample = ".entry sample() { wgmma.fence.sync.aligned; }";
         let module = gpu.module(format!("{PTX}{sample}")).unwrap();
         assert_eq!(gpu.function_in(module, c"sample"), Err(FAILED));
-        gpu.was_told(&["cannot create a CUDA function", "tex"]);
+        gpu.was_told(&["cannot create a CUDA function", "wgmma"]);
         works(gpu, module);
     });
 }
