@@ -80,7 +80,7 @@ fn a_modifier_is_never_ignored() {
 
 #[test]
 fn a_refusal_gives_the_source_line_when_there_is_one() {
-    refused(".file 1 \"blur.cu\"", ".loc 1 17 3 txq.width.b32 r, [w];", &["blur.cu:17"]);
+    refused(".file 1 \"blur.cu\"", ".loc 1 17 3 wgmma.fence.sync.aligned;", &["blur.cu:17"]);
 }
 
 #[test]
@@ -247,4 +247,18 @@ fn the_built_in_grid_barrier_holds_every_block_and_needs_a_cooperative_launch() 
         run(&*engine.prepare(&kernel, Dim3::new(40, 1, 1)), job, 2).unwrap();
         assert_eq!(device.download(out + 8, 4), (240_u32 * (240 + 480)).to_le_bytes());
     }
+}
+
+/// Numba declares a `void` function of another unit in this way.
+#[test]
+fn a_call_may_expect_a_result_from_a_function_that_has_none() {
+    let unit = |text: &str| anywarp_ptx::Unit::parse(format!(".version 9.0\n.target sm_90\n{text}")).unwrap();
+    let caller = unit(
+        ".extern .func (.param .b64 unset) put(.param .b64 at);
+        .visible .entry k(.param .u64 out) { .reg .b64 w; .param .b64 at; .param .b64 unset;
+        ld.param.u64 w, [out]; st.param.b64 [at], w; call (unset), put, (at); }",
+    );
+    let callee =
+        unit(".visible .func put(.param .b64 at) { .reg .b64 w; ld.param.b64 w, [at]; st.u32 [w], 7; ret; }");
+    assert_eq!(outcome(&kernel(&Module::link(vec![caller, callee]).unwrap()).unwrap()), Ok(7));
 }

@@ -276,6 +276,8 @@ fn call_function(step: &Step<'_>, callee: usize) -> Lowered {
     if function.params.iter().any(|formal| size(formal) == 0) {
         return refuse(format!("`{}` has a parameter of unknown length", function.name));
     }
+    // Numba declares every external function with a result. One that has none leaves it unset.
+    let results = if function.results.is_empty() { &[] } else { results };
     if !function.accepts(context.parts(step.frame.function).0, results, arguments) {
         return refuse(format!("its arguments do not match the definition of `{}`", function.name));
     }
