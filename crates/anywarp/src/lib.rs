@@ -73,5 +73,5 @@ pub use value::{Scalar, Value};
 
 /// Runs the examples of the manual as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust-api.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Manual;
