@@ -1,5 +1,7 @@
 //! A small device for running kernels on one chosen engine. The tests themselves are in `tests/`.
 
+pub mod fenced;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,9 +12,6 @@ use anywarp_ir::Kernel;
 use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
 
-/// Inaccessible bytes on either side of the arena, so that an access which escapes its check crashes the test.
-const GUARD: usize = 1 << 33;
-
 /// A way to run kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -22,11 +21,19 @@ pub enum Engine {
     Jit,
     /// The JIT, with this many lanes where the kernel allows it.
     JitWidth(u32),
+    /// The JIT, for a processor without AVX-512.
+    JitAvx2,
     /// The JIT, for a processor with nothing beyond SSE2.
     JitBaseline,
 }
 
 impl Engine {
+    /// The ways to compile that random kernels choose from.
+    pub const COMPILED: [Self; 9] = {
+        use Engine::{Jit, JitAvx2, JitBaseline, JitWidth};
+        [Jit, Jit, JitAvx2, JitWidth(1), JitWidth(8), JitWidth(16), JitWidth(32), JitWidth(4), JitBaseline]
+    };
+
     /// Prepares a kernel, without the disk cache.
     ///
     /// # Panics
@@ -38,6 +45,7 @@ impl Engine {
             Self::Interp => return Box::new(Interpreter::new(Arc::new(kernel.clone()), block)),
             Self::Jit => {}
             Self::JitWidth(width) => options.width = Some(width),
+            Self::JitAvx2 => options.without = vec!["avx512"],
             Self::JitBaseline => options.without = vec![""],
         }
         Box::new(Compiled::new(kernel, block, &options).unwrap_or_else(|error| panic!("{error}")))
@@ -48,6 +56,8 @@ impl Engine {
 pub struct TestDevice {
     arena: Range<u64>,
     next: AtomicU64,
+    /// The host memory that kernels may read, and whether they may write it.
+    pub registered: Vec<(Range<u64>, bool)>,
     /// What kernels have printed.
     pub printed: Mutex<Vec<u8>>,
 }
@@ -56,15 +66,10 @@ impl TestDevice {
     /// A device with at least this much zeroed memory.
     pub fn new(size: usize) -> Self {
         let size = size.next_multiple_of(4096);
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: this maps fresh memory, and opens the middle of it.
-        let start = unsafe {
-            let all = libc::mmap(std::ptr::null_mut(), size + 2 * GUARD, libc::PROT_NONE, flags, -1, 0);
-            assert_ne!(all, libc::MAP_FAILED);
-            assert_eq!(libc::mprotect(all.add(GUARD), size, libc::PROT_READ | libc::PROT_WRITE), 0);
-            all.add(GUARD) as u64
-        };
-        Self { arena: start..start + size as u64, next: start.into(), printed: Mutex::default() }
+        let start = fenced::map(size) as u64;
+        assert_ne!(start, 0, "there is no room for a test device");
+        let (registered, printed) = Default::default();
+        Self { arena: start..start + size as u64, next: start.into(), registered, printed }
     }
 
     /// Copies bytes into a new allocation.
@@ -100,6 +105,14 @@ impl TestDevice {
     }
 }
 
+/// The seeds that `SEEDS=START..END` names, or else the usual ones.
+pub fn chosen_seeds(usual: Range<u64>) -> Range<u64> {
+    std::env::var("SEEDS").map_or(usual, |text| {
+        let (start, end) = text.split_once("..").expect("SEEDS is START..END");
+        start.parse().unwrap()..end.parse().unwrap()
+    })
+}
+
 /// Runs a launch on this many threads.
 pub fn run(program: &dyn Program, job: Job<'_>, workers: usize) -> Result<(), Fault> {
     let grid = Grid::new(program, job, workers);
@@ -110,14 +123,17 @@ pub fn run(program: &dyn Program, job: Job<'_>, workers: usize) -> Result<(), Fa
     grid.finish()
 }
 
-// SAFETY: the arena stays mapped until the device is dropped, and holds only test data.
+// SAFETY: the arena stays mapped until the device is dropped, and holds only test data. Tests vouch for what
+// they register.
 unsafe impl Device for TestDevice {
     fn arena(&self) -> Range<u64> {
         self.arena.clone()
     }
 
-    fn mapping(&self, _: u64, _: bool) -> Option<Range<u64>> {
-        None
+    fn mapping(&self, address: u64, write: bool) -> Option<Range<u64>> {
+        let allows =
+            |(range, writable): &&(Range<u64>, bool)| range.contains(&address) && (*writable || !write);
+        self.registered.iter().find(allows).map(|(range, _)| range.clone())
     }
 
     fn print(&self, text: &[u8]) {
@@ -144,6 +160,6 @@ impl Drop for TestDevice {
     fn drop(&mut self) {
         let size = (self.arena.end - self.arena.start) as usize;
         // SAFETY: this is the mapping that `new` made.
-        unsafe { libc::munmap((self.arena.start as usize - GUARD) as *mut _, size + 2 * GUARD) };
+        unsafe { fenced::unmap(self.arena.start as *mut u8, size) };
     }
 }

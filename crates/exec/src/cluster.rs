@@ -29,8 +29,10 @@ impl<'a> Cluster<'a> {
         };
         let members = (0..size.volume()).map(|_| Block::new(plan, job).map(member));
         let mut members = members.collect::<Result<Vec<_>, _>>()?;
-        let peers: Vec<_> = members.iter().map(|member| member.block.memory.shared.host).collect();
-        members.iter_mut().for_each(|member| member.block.memory.peers.clone_from(&peers));
+        if members.len() > 1 {
+            let peers: Vec<_> = members.iter().map(|member| member.block.memory.shared.host).collect();
+            members.iter_mut().for_each(|member| member.block.memory.peers.clone_from(&peers));
+        }
         Ok(Self { members, size })
     }
 

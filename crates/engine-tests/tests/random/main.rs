@@ -9,7 +9,7 @@ mod memory;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use anywarp_engine_tests::{Engine, TestDevice, run};
+use anywarp_engine_tests::{Engine, TestDevice, chosen_seeds, run};
 use anywarp_ir::{Block, Kernel, Stop, Terminator, Var};
 use anywarp_launch::Dim3;
 use generator::{Flavour, Generator};
@@ -28,10 +28,6 @@ const BLOCKS: [(u32, u32, u32); 10] = [
     (5, 3, 3),
     (1, 64, 1),
 ];
-const ENGINES: [Engine; 8] = {
-    use Engine::{Jit, JitBaseline, JitWidth};
-    [Jit, Jit, JitWidth(1), JitWidth(8), JitWidth(16), JitWidth(32), JitWidth(4), JitBaseline]
-};
 
 fn outcome(kernel: &Kernel, block: Dim3, engine: Engine, seed: u64) -> Result<Vec<u8>, Stop> {
     let output_size = ROW_SIZE * (GRID as usize) * block.volume() as usize;
@@ -80,15 +76,13 @@ fn shrink(mut kernel: Kernel, fails: impl Fn(&Kernel) -> bool) -> Kernel {
 }
 
 fn compare(flavour: Flavour, seeds: Range<u64>) {
-    let chosen = std::env::var("SEEDS").ok().map(|text| {
-        let (start, end) = text.split_once("..").expect("SEEDS is START..END");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
     let mut finished = 0;
-    for seed in chosen.unwrap_or(seeds) {
+    for seed in chosen_seeds(seeds) {
         let mut random = fastrand::Rng::with_seed(seed * 8 + flavour as u64);
-        let (block, engine) =
-            (BLOCKS[random.usize(..BLOCKS.len())].into(), ENGINES[random.usize(..ENGINES.len())]);
+        let (block, engine) = (
+            BLOCKS[random.usize(..BLOCKS.len())].into(),
+            Engine::COMPILED[random.usize(..Engine::COMPILED.len())],
+        );
         let kernel = Generator::kernel(random, flavour, block);
         let both =
             |kernel: &Kernel| [Engine::Interp, engine].map(|engine| outcome(kernel, block, engine, seed));

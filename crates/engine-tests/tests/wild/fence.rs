@@ -1,0 +1,63 @@
+//! Makes a stray access near a block's own storage crash, and makes a crash say which launch it was.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use anywarp_engine_tests::fenced;
+
+/// Gives each large allocation of bytes, which a block's storage is, inaccessible neighbours.
+struct Fencing;
+
+#[global_allocator]
+static ALLOCATOR: Fencing = Fencing;
+
+const PAGE: usize = 4096;
+
+fn is_fenced(layout: Layout) -> bool {
+    layout.align() == 1 && layout.size() >= 2 * PAGE
+}
+
+// SAFETY: a fenced allocation is the end of a mapping of its own, and every other is the system's.
+unsafe impl GlobalAlloc for Fencing {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if !is_fenced(layout) {
+            // SAFETY: the caller's promise.
+            return unsafe { System.alloc(layout) };
+        }
+        let size = layout.size().next_multiple_of(PAGE);
+        fenced::map(size).wrapping_add(size - layout.size())
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: this undoes what `alloc` did for the same layout.
+        unsafe {
+            match is_fenced(layout) {
+                true => {
+                    fenced::unmap(start.map_addr(|at| at / PAGE * PAGE), layout.size().next_multiple_of(PAGE))
+                }
+                false => System.dealloc(start, layout),
+            }
+        }
+    }
+}
+
+thread_local!(static NOTE: Cell<*const str> = const { Cell::new("") });
+
+extern "C" fn crashed(_: i32) {
+    let note = NOTE.get() as *const [u8];
+    // SAFETY: the note outlives `noting`, and both calls are allowed in a signal handler.
+    unsafe {
+        libc::write(2, note.cast(), note.len());
+        libc::abort();
+    }
+}
+
+/// Calls `run`, and prints `note` if it crashes.
+pub fn noting<T>(note: &str, run: impl FnOnce() -> T) -> T {
+    // SAFETY: the handler only writes and aborts.
+    unsafe { libc::signal(libc::SIGSEGV, crashed as *const () as usize) };
+    NOTE.set(note);
+    let result = run();
+    NOTE.set("");
+    result
+}

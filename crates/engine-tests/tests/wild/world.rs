@@ -1,0 +1,107 @@
+//! The memory that wild kernels aim at: the device's own, and the host's around it.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use anywarp_engine_tests::TestDevice;
+use anywarp_exec::Device;
+use anywarp_ir::texture::{Descriptor, Format, Number};
+use fastrand::Rng;
+
+const CANARY: u8 = 0xc3;
+const ARENA: usize = 1 << 16;
+/// The parts of the host's buffer that are registered. Their ends are aligned for no access.
+const WRITABLE: Range<usize> = 4099..20_477;
+const READ_ONLY: Range<usize> = 24_571..28_677;
+/// Where the tables of indices and the forged surface are, in the read-only part.
+const TABLES: usize = 24_576;
+const SURFACE: usize = 27_648;
+/// The entries of a table, which is the most threads that a launch has.
+pub const THREADS: u64 = 256;
+
+static IN_DATA: [AtomicU8; 256] = [const { AtomicU8::new(CANARY) }; 256];
+
+/// A device, and host memory that its kernels must leave alone.
+pub struct World<'a> {
+    pub device: TestDevice,
+    on_stack: &'a [AtomicU8],
+    on_heap: Box<[AtomicU8]>,
+    /// Where the buffer that is partly registered starts in `on_heap`.
+    origin: usize,
+    expected: Vec<u8>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(on_stack: &'a [AtomicU8], random: &mut Rng) -> Self {
+        on_stack.iter().for_each(|byte| byte.store(CANARY, Relaxed));
+        let expected = vec![CANARY; 9 * 4096];
+        let on_heap: Box<[_]> = expected.iter().copied().map(AtomicU8::new).collect();
+        let origin = on_heap.as_ptr().align_offset(4096);
+        let mut world = Self { device: TestDevice::new(ARENA), on_stack, on_heap, origin, expected };
+        world.device.registered = vec![(world.range(WRITABLE), true), (world.range(READ_ONLY), false)];
+        let (in_order, reversed) = (0..THREADS as u32, (0..THREADS as u32).rev());
+        let tables = in_order.chain(reversed).chain((0..THREADS).map(|_| random.u32(..THREADS as u32)));
+        world.write(TABLES, &tables.flat_map(u32::to_le_bytes).collect::<Vec<_>>());
+        world
+    }
+
+    fn range(&self, part: Range<usize>) -> Range<u64> {
+        let start = self.on_heap[self.origin..].as_ptr() as u64;
+        start + part.start as u64..start + part.end as u64
+    }
+
+    fn write(&mut self, at: usize, bytes: &[u8]) {
+        self.expected[self.origin + at..][..bytes.len()].copy_from_slice(bytes);
+        self.on_heap[self.origin + at..]
+            .iter()
+            .zip(bytes)
+            .for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+    }
+
+    pub fn arena(&self) -> Range<u64> {
+        self.device.arena()
+    }
+
+    /// The host memory that kernels may write.
+    pub fn registered(&self) -> Range<u64> {
+        self.range(WRITABLE)
+    }
+
+    /// A table with an index below [`THREADS`] for each thread. No kernel can change it.
+    pub fn table(&self, random: &mut Rng) -> u64 {
+        self.range(TABLES..0).start + 4 * THREADS * random.u64(..3)
+    }
+
+    /// The handle of a surface that claims to have its texels at `address`.
+    pub fn forge_surface(&mut self, address: u64, random: &mut Rng) -> u64 {
+        let format = Format { number: Number::Unsigned, bytes: 4, channels: 1 };
+        let size = [(); 3].map(|()| [0, 1, 64, 1 << 31, u32::MAX][random.usize(..5)]);
+        let pitch = [0, 256, 1 << 32, 256u64.wrapping_neg()][random.usize(..4)];
+        let forged =
+            Descriptor { address, pitch, size, format, linear: random.bool(), ..Descriptor::default() };
+        self.write(SURFACE, &forged.encode());
+        self.range(SURFACE..0).start
+    }
+
+    /// Addresses in and around the host's memory.
+    pub fn host_addresses(&self) -> [u64; 8] {
+        let middle = |bytes: &[AtomicU8]| (bytes[bytes.len() / 2..].as_ptr() as u64).next_multiple_of(64);
+        let (read_only, code) = (self.range(READ_ONLY), Self::intact as *const () as u64);
+        let (heap, table) = (self.range(1024..0).start, self.range(TABLES..0).start);
+        [middle(self.on_stack), middle(&IN_DATA), heap, table, read_only.start, read_only.end, code & !63, 0]
+    }
+
+    /// Whether the host's memory is as it was, apart from what kernels may write.
+    pub fn intact(&self) -> bool {
+        // SAFETY: no kernel is running, so nothing writes these bytes.
+        let read = |cells: &[AtomicU8]| unsafe {
+            std::slice::from_raw_parts(cells.as_ptr().cast::<u8>(), cells.len())
+        };
+        let (before, after) = (..self.origin + WRITABLE.start, self.origin + WRITABLE.end..);
+        let plain = |cells: &[AtomicU8]| read(cells) == &self.expected[..cells.len()];
+        read(&self.on_heap[before]) == &self.expected[before]
+            && read(&self.on_heap[after.clone()]) == &self.expected[after]
+            && plain(self.on_stack)
+            && plain(&IN_DATA)
+    }
+}
