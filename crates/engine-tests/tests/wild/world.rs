@@ -45,9 +45,12 @@ impl<'a> World<'a> {
         world
     }
 
+    fn address(&self, at: usize) -> u64 {
+        self.on_heap[self.origin + at..].as_ptr() as u64
+    }
+
     fn range(&self, part: Range<usize>) -> Range<u64> {
-        let start = self.on_heap[self.origin..].as_ptr() as u64;
-        start + part.start as u64..start + part.end as u64
+        self.address(part.start)..self.address(part.end)
     }
 
     fn write(&mut self, at: usize, bytes: &[u8]) {
@@ -69,7 +72,7 @@ impl<'a> World<'a> {
 
     /// A table with an index below [`THREADS`] for each thread. No kernel can change it.
     pub fn table(&self, random: &mut Rng) -> u64 {
-        self.range(TABLES..0).start + 4 * THREADS * random.u64(..3)
+        self.address(TABLES) + 4 * THREADS * random.u64(..3)
     }
 
     /// The handle of a surface that claims to have its texels at `address`.
@@ -80,14 +83,14 @@ impl<'a> World<'a> {
         let forged =
             Descriptor { address, pitch, size, format, linear: random.bool(), ..Descriptor::default() };
         self.write(SURFACE, &forged.encode());
-        self.range(SURFACE..0).start
+        self.address(SURFACE)
     }
 
     /// Addresses in and around the host's memory.
     pub fn host_addresses(&self) -> [u64; 8] {
         let middle = |bytes: &[AtomicU8]| (bytes[bytes.len() / 2..].as_ptr() as u64).next_multiple_of(64);
         let (read_only, code) = (self.range(READ_ONLY), Self::intact as *const () as u64);
-        let (heap, table) = (self.range(1024..0).start, self.range(TABLES..0).start);
+        let (heap, table) = (self.address(1024), self.address(TABLES));
         [middle(self.on_stack), middle(&IN_DATA), heap, table, read_only.start, read_only.end, code & !63, 0]
     }
 
