@@ -1,13 +1,14 @@
 //! The embedded drop-in libraries, and the folder that they are unpacked into.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{env, ffi::CString, mem::MaybeUninit};
+use std::{ffi::CString, mem::MaybeUninit};
 
 use anyhow::{Result, bail};
+use anywarp_jit::cache::{self, private_folder};
 
 use crate::DeviceChoice;
 
@@ -29,10 +30,8 @@ impl Libraries {
     /// Unpacks into the cache, or else into a private temporary folder. Files that are already there are
     /// compared and, if they differ, replaced.
     pub fn unpack(device: DeviceChoice) -> Result<Self> {
-        let private = format!("anywarp-{}", user());
-        let temporary = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()].map(|tmp| tmp.join(&private));
         let mut reasons = String::new();
-        for root in cache_root().into_iter().chain(temporary) {
+        for root in cache::roots() {
             match Self::unpack_under(&root, device) {
                 Ok(libraries) => return Ok(libraries),
                 Err(error) => reasons += &format!("\n  {}: {error}", root.display()),
@@ -72,16 +71,12 @@ impl Libraries {
     }
 
     fn unpack_under(root: &Path, device: DeviceChoice) -> io::Result<Self> {
-        let mut folder = std::path::absolute(root)?;
+        let folder = private_folder(root)?;
         if folder.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
             return Err(io::Error::other("the loader's variables cannot hold a path with any of ` :;$`"));
         }
-        make_private(&folder)?;
         refuse_noexec(&folder)?;
-        for name in [FOLDER, &format!("{CONTENT_HASH}-{device}")] {
-            folder.push(name);
-            make_private(&folder)?;
-        }
+        let folder = private_folder(&folder.join(FOLDER).join(format!("{CONTENT_HASH}-{device}")))?;
 
         let libraries = Self { folder, device };
         for (name, bytes) in LIBRARIES {
@@ -93,7 +88,7 @@ impl Libraries {
             libraries.put_link(name, target)?;
         }
         let manifests = Self { folder: libraries.vulkan_manifests(), device };
-        make_private(&manifests.folder)?;
+        private_folder(&manifests.folder)?;
         manifests.put_file(VULKAN_MANIFEST.0, VULKAN_MANIFEST.1)?;
         Ok(libraries)
     }
@@ -101,9 +96,10 @@ impl Libraries {
     // Each file appears by a rename, so processes that unpack together never see part of one.
     fn put_file(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.folder.join(name);
-        if fs::read(&path).is_ok_and(|present| present == bytes) {
+        if cache::is_private_file(&path) && fs::read(&path).is_ok_and(|present| present == bytes) {
             return Ok(());
         }
+        cache::check_file_size(bytes.len())?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(bytes)?;
         file.as_file().set_permissions(Permissions::from_mode(0o755))?;
@@ -118,26 +114,6 @@ impl Libraries {
         let link = tempfile::Builder::new().make_in(&self.folder, |link| symlink(target, link))?;
         Ok(link.into_temp_path().persist(path)?)
     }
-}
-
-/// The libraries go beside the folder of compiled kernels.
-fn cache_root() -> Option<PathBuf> {
-    Some(anywarp_jit::Options::from_env().cache?.parent()?.to_owned())
-}
-
-fn user() -> u32 {
-    // SAFETY: `geteuid` takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
-}
-
-/// Makes `folder` if need be. It will hold native code, so nobody else may be able to change it.
-fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let (entry, target) = (fs::symlink_metadata(folder)?, fs::metadata(folder)?);
-    if ![0, user()].contains(&entry.uid()) || target.uid() != user() || target.mode() & 0o022 != 0 {
-        return Err(io::Error::other("another user can write to it"));
-    }
-    Ok(())
 }
 
 fn refuse_noexec(folder: &Path) -> io::Result<()> {

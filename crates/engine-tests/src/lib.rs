@@ -40,7 +40,7 @@ impl Engine {
     ///
     /// If the JIT cannot compile it.
     pub fn prepare(self, kernel: &Kernel, block: Dim3) -> Box<dyn Program> {
-        let mut options = Options { cache: None, ..Options::from_env() };
+        let mut options = Options::from_env();
         match self {
             Self::Interp => return Box::new(Interpreter::new(Arc::new(kernel.clone()), block)),
             Self::Jit => {}

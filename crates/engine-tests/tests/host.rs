@@ -1,8 +1,5 @@
 //! How the engines get along with the process and the machine that they run in.
 
-use std::fs;
-use std::path::Path;
-
 use anywarp_engine_tests::{Engine, TestDevice, run};
 use anywarp_exec::Program;
 use anywarp_ir::{Access, BinOp, Builder, Kernel, Op, Space, Ty};
@@ -23,52 +20,6 @@ fn result(program: &dyn Program, x: f32) -> u32 {
     let out = device.upload(&[0; 4]);
     run(program, device.job(Dim3::ONE, &[&out.to_le_bytes()[..], &x.to_le_bytes()].concat()), 1).unwrap();
     u32::from_le_bytes(device.download(out, 4).try_into().unwrap())
-}
-
-fn cached_in(folder: &Path) -> Options {
-    Options { cache: Some(folder.join("kernels")), ..Options::from_env() }
-}
-
-fn entries(options: &Options) -> Vec<std::path::PathBuf> {
-    options.cache.as_ref().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
-}
-
-#[test]
-fn the_cache_tells_kernels_of_one_name_apart_and_reuses_each() {
-    let folder = tempfile::tempdir().unwrap();
-    let options = cached_in(folder.path());
-    let mut written = Vec::new();
-    for _ in 0..2 {
-        for factor in [2.0, 3.0] {
-            let program = Compiled::new(&scale(factor), Dim3::ONE, &options).unwrap();
-            assert_eq!(result(&program, 5.0), (5.0 * factor).to_bits());
-        }
-        written.push(
-            entries(&options)
-                .iter()
-                .map(|path| path.metadata().unwrap().modified().unwrap())
-                .collect::<Vec<_>>(),
-        );
-    }
-    assert_eq!((written[0].len(), &written[0]), (2, &written[1]));
-}
-
-#[test]
-fn a_damaged_entry_is_compiled_again_and_replaced() {
-    let folder = tempfile::tempdir().unwrap();
-    let options = cached_in(folder.path());
-    Compiled::new(&scale(2.0), Dim3::ONE, &options).unwrap();
-    let entry = &entries(&options)[0];
-    let whole = fs::read(entry).unwrap();
-    fs::write(entry, &whole[..whole.len() / 2]).unwrap();
-    assert_eq!(result(&Compiled::new(&scale(2.0), Dim3::ONE, &options).unwrap(), 5.0), 10f32.to_bits());
-    assert_eq!(fs::read(entry).unwrap(), whole);
-}
-
-#[test]
-fn a_cache_folder_that_cannot_be_made_is_done_without() {
-    let program = Compiled::new(&scale(2.0), Dim3::ONE, &cached_in(Path::new("/dev/null"))).unwrap();
-    assert_eq!(result(&program, 5.0), 10f32.to_bits());
 }
 
 #[test]

@@ -15,14 +15,15 @@ use std::path::PathBuf;
 use anywarp_exec::{Block, Fault, Fragment, Plan, Program, Warp};
 use anywarp_ir::Kernel;
 use anywarp_launch::Dim3;
+pub use native::cache;
 
 /// How to compile.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The libLLVM to use, instead of searching for one.
     pub llvm: Option<PathBuf>,
-    /// The folder of the disk cache, if there is to be one.
-    pub cache: Option<PathBuf>,
+    /// The disk cache, if there is to be one.
+    pub cache: Option<cache::Cache>,
     /// A folder in which to leave each kernel's LLVM IR and object file, for reading.
     pub dump: Option<PathBuf>,
     /// The number of lanes, a power of two up to 32, for kernels that leave the choice open.
@@ -32,13 +33,10 @@ pub struct Options {
 }
 
 impl Options {
-    /// Reads `ANYWARP_LLVM`, `ANYWARP_DUMP` and `ANYWARP_CACHE_DIR`. The cache is otherwise in the user's cache folder.
+    /// Reads `ANYWARP_LLVM` and `ANYWARP_DUMP`. The cache comes from [`cache::Cache::from_env`].
     pub fn from_env() -> Self {
         let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_cache =
-            || Some(path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")))?.join("anywarp"));
-        let cache = path("ANYWARP_CACHE_DIR").or_else(user_cache).map(|folder| folder.join("kernels"));
-        Self { llvm: path("ANYWARP_LLVM"), cache, dump: path("ANYWARP_DUMP"), ..Self::default() }
+        Self { llvm: path("ANYWARP_LLVM"), dump: path("ANYWARP_DUMP"), ..Self::default() }
     }
 }
 

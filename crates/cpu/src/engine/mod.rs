@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Once};
 use anywarp_exec::{Fault, Grid, Job, Program};
 use anywarp_interp::Interpreter;
 use anywarp_ir::{Kernel, WARP};
+use anywarp_jit::cache::Cache;
 use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
 use parking_lot::Mutex;
@@ -69,7 +70,8 @@ impl KernelCode {
         if let Some(program) = programs.get(&(block, engine)) {
             return Ok(Arc::clone(program));
         }
-        static OPTIONS: LazyLock<Options> = LazyLock::new(Options::from_env);
+        static OPTIONS: LazyLock<Options> =
+            LazyLock::new(|| Options { cache: Cache::from_env(report::say), ..Options::from_env() });
         let compiled = (engine != Engine::Interp).then(|| Compiled::new(&self.kernel, block, &OPTIONS));
         let program: Arc<dyn Program> = match compiled {
             Some(Ok(compiled)) => Arc::new(compiled),

@@ -1,6 +1,6 @@
 //! From LLVM text to code that can be called: the host's features, libLLVM, the disk cache and the object loader.
 
-mod cache;
+pub mod cache;
 mod find;
 mod host;
 mod llvm;
@@ -14,10 +14,10 @@ use crate::{Error, Options};
 /// Compiles `text` into an object file, or finds that in the cache.
 pub(crate) fn object(text: &str, host: &Host, options: &Options) -> Result<Vec<u8>, Error> {
     let candidates = find::candidates(options.llvm.as_deref());
-    let cache = options.cache.as_deref().and_then(cache::Cache::open);
+    let cache = options.cache.as_ref();
     // The text holds everything about the kernel and about how it calls Rust, so no entry can be stale.
     let key = cache::Key::of(&[text, &host.features, llvm::PASSES, &find::identity(&candidates)]);
-    if let Some(object) = cache.as_ref().and_then(|cache| cache.read(key)) {
+    if let Some(object) = cache.and_then(|cache| cache.read(key)) {
         return Ok(object);
     }
     let object = llvm::Llvm::load(&candidates)?.compile(text, host)?;
