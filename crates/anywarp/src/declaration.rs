@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anywarp_launch::{Dim3, KernelInfo, Param, ParamKind};
+use anywarp_launch::{Dim3, KernelInfo, Param, ParamKind, ParamNumber};
 
 use crate::cxx::{self, Base, CxxType};
 use crate::value::Type;
@@ -118,9 +118,9 @@ impl Declaration {
             let plural = if expected == 1 { "" } else { "s" };
             return Err(refuse(format!("it has {expected} parameter{plural}, and was given {count}")));
         }
-        for (number, (parameter, given)) in (1..).zip(self.parameters.iter().zip(given)) {
+        for (index, (parameter, given)) in self.parameters.iter().zip(given).enumerate() {
             if let Some(help) = parameter.objection(given) {
-                let why = format!("parameter {number} is `{parameter}`, and was given {given}");
+                let why = format!("parameter {} is `{parameter}`, and was given {given}", ParamNumber(index));
                 return Err(refuse(why).help(help));
             }
         }

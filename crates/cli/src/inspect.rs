@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use anywarp::{Declaration, Dim3, Parameter};
 use anywarp_ir::{Globals, lower};
-use anywarp_launch::Arch;
+use anywarp_launch::{Arch, ParamNumber};
 use anywarp_ptx::{CodeKind, Image, Module};
 use serde_json::{Value, json};
 
@@ -94,10 +94,10 @@ impl Report {
             writeln!(out, "\n{kernel}")?;
             let mut row = |name: &str, value: String| writeln!(out, "  {name:<14} {value}");
             row("symbol", kernel.symbol().into())?;
-            for (number, it) in (1..).zip(kernel.parameters()) {
+            for (index, it) in kernel.parameters().iter().enumerate() {
                 let layout =
                     format!("offset {:<4} size {:<4} align {:<3} {it}", it.offset(), it.size(), it.align());
-                row(&format!("parameter {number}"), layout)?;
+                row(&format!("parameter {}", ParamNumber(index)), layout)?;
             }
             row("shared memory", format!("{} bytes", kernel.shared_memory()))?;
             let bounds = [

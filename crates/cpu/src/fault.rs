@@ -2,6 +2,7 @@
 
 use anywarp_exec::Fault;
 use anywarp_ir::{Space, Stop};
+use anywarp_launch::ParamNumber;
 use anywarp_sys::driver::*;
 
 use crate::memory::host;
@@ -42,22 +43,23 @@ fn blame(launch: &Launch, address: u64) -> Option<String> {
     let distance = |&(_, value): &(usize, u64)| (value > address, value.abs_diff(address));
     let near = launch.pointers().filter(|(_, value)| value.abs_diff(address) < REACH);
     let (index, value) = near.min_by_key(distance)?;
+    let number = ParamNumber(index);
     match memory.find(value) {
         Some(found) if found.is_read_only() && (found.address..found.end()).contains(&address) => {
-            Some(format!("parameter {index} points to host memory that is registered as read-only"))
+            Some(format!("parameter {number} points to host memory that is registered as read-only"))
         }
         Some(found) => Some(format!(
-            "parameter {index} points into an allocation of {} bytes, and the access is at its byte {}",
+            "parameter {number} points into an allocation of {} bytes, and the access is at its byte {}",
             found.size,
             address.wrapping_sub(found.address) as i64
         )),
-        None if value == 0 => Some(format!("parameter {index} is null")),
+        None if value == 0 => Some(format!("parameter {number} is null")),
         None if memory.mapped().contains(&value) => {
-            Some(format!("parameter {index} points to memory that was freed"))
+            Some(format!("parameter {number} points to memory that was freed"))
         }
         None => host::accessible(value..value.checked_add(1)?, false)?.then(|| {
             format!(
-                "parameter {index} is {value:#x}, which is host memory: allocate it with cudaMalloc or \
+                "parameter {number} is {value:#x}, which is host memory: allocate it with cudaMalloc or \
                  cudaMallocManaged, or register it with cudaHostRegister"
             )
         }),

@@ -100,8 +100,9 @@ impl Launch {
             self.pointers().filter_map(|(index, address)| Some((index, platform.memory.find(address)?)));
         for (index, allocation) in found.filter(|(_, allocation)| !allocation.is_reachable_from(context)) {
             report::say(&format!(
-                "warning: parameter {index} of `{}` points to memory of device {}, which device {} has no access to\n  \
+                "warning: parameter {} of `{}` points to memory of device {}, which device {} has no access to\n  \
                  help: call cudaDeviceEnablePeerAccess, or for a pool or a mapping set its access",
+                anywarp_launch::ParamNumber(index),
                 self.function.info().display_name(),
                 allocation.device,
                 context.device.ordinal

@@ -7,7 +7,7 @@ use std::ops::{Deref, Range};
 
 use smallvec::SmallVec;
 
-use crate::{KernelInfo, Param, ParamKind, Reason, Signature};
+use crate::{KernelInfo, Param, ParamKind, ParamNumber, Reason, Signature};
 
 /// A launch's own copy of its arguments, laid out as the kernel's [`Signature`] says, with zeros for padding.
 /// Up to 128 bytes need no allocation.
@@ -51,6 +51,7 @@ impl Arguments {
                 (kind, own) == (ParamKind::Float, 4)
                     && end.last().is_some_and(|last| last.end as usize == size)
             });
+            let double = double.map(ParamNumber);
             return Err(Reason::ArgumentsTooLong { given: size as u64, expected, padded, params, double });
         }
         let mut bytes = SmallVec::from_slice(read());
@@ -169,19 +170,19 @@ impl fmt::Display for ShortArguments<'_> {
             "launching `{name}` with {given} bytes of arguments, and its {count} parameters take {size}"
         )?;
         if let Some((index, offset)) = self.underaligned() {
-            let param = &signature.params[index];
+            let (number, param) = (ParamNumber(index), &signature.params[index]);
             return write!(
                 f,
-                "\n  help: parameter {index} is a structure aligned to {} bytes, at offset {}; the size suggests \
+                "\n  help: parameter {number} is a structure aligned to {} bytes, at offset {}; the size suggests \
                  that the host put it at {offset}",
                 param.align, param.offset
             );
         }
         let index = signature.params.partition_point(|param| param.offset + param.size <= given);
-        let param = &signature.params[index];
+        let (number, param) = (ParamNumber(index), &signature.params[index]);
         write!(
             f,
-            "\n  help: parameter {index} ({} bytes at offset {}) is missing or cut short; a GPU leaves the \
+            "\n  help: parameter {number} ({} bytes at offset {}) is missing or cut short; a GPU leaves the \
              missing bytes undefined",
             param.size, param.offset
         )

@@ -1,5 +1,7 @@
 //! What a kernel's declaration says about how it may be launched.
 
+use std::fmt;
+
 use crate::Dim3;
 
 /// What PTX declares a parameter to be.
@@ -28,6 +30,16 @@ pub struct Param {
     pub size: u32,
     /// Its alignment in bytes.
     pub align: u32,
+}
+
+/// The index of a parameter, from 0. It displays as every message counts parameters, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ParamNumber(pub usize);
+
+impl fmt::Display for ParamNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.0 + 1).fmt(f)
+    }
 }
 
 /// A kernel's parameters, in order.

@@ -32,7 +32,7 @@ pub use attributes::{AccessPolicyWindow, AttributeId, AttributeValue, Attributes
 pub use config::{KernelSettings, LaunchConfig};
 pub use dim3::Dim3;
 pub use fold::Folder;
-pub use kernel::{KernelInfo, Param, ParamKind, Signature, demangle};
+pub use kernel::{KernelInfo, Param, ParamKind, ParamNumber, Signature, demangle};
 pub use limits::{Arch, Limits};
 pub use occupancy::{BlockSuggestion, Occupancy};
 pub use refusal::{Axis, Reason, Refusal, Shape};

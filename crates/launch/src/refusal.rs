@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Dim3, KernelInfo, Limits};
+use crate::{Dim3, KernelInfo, Limits, ParamNumber};
 
 /// One of the three dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +98,7 @@ pub enum Reason {
     ExtraIncomplete { missing: &'static str },
     /// The argument buffer is longer than the parameters. `padded` is their size as a C structure, and
     /// `double` is a `float` parameter that would give the buffer's size if a `double` had been passed for it.
-    ArgumentsTooLong { given: u64, expected: u32, padded: u32, params: usize, double: Option<usize> },
+    ArgumentsTooLong { given: u64, expected: u32, padded: u32, params: usize, double: Option<ParamNumber> },
 }
 
 impl Reason {
@@ -204,13 +204,13 @@ impl Reason {
                 format!(
                     "the extra {} bytes are the padding that sizeof adds after the last member: pass {expected}{}",
                     padded - expected,
-                    double.map_or(String::new(), |index| format!(
-                        " (or parameter {index}, a float, was given a double)"
+                    double.map_or(String::new(), |number| format!(
+                        " (or parameter {number}, a float, was given a double)"
                     ))
                 )
             }
-            Self::ArgumentsTooLong { double: Some(index), .. } => {
-                format!("parameter {index} is a float, and the size suggests that it was given a double")
+            Self::ArgumentsTooLong { double: Some(number), .. } => {
+                format!("parameter {number} is a float, and the size suggests that it was given a double")
             }
             Self::ArgumentsTooLong { .. } => {
                 "look for an argument too many, one wider than its parameter, or a \

@@ -119,7 +119,7 @@ fn a_double_given_for_a_float_is_named() {
     let kernel = kernel(&[(ParamKind::Integer, 4, 4), (ParamKind::Float, 4, 4), (ParamKind::Pointer, 8, 8)]);
     let help = Arguments::from_buffer(&kernel.signature, 24, || &[0; 24]).unwrap_err().help();
     assert!(
-        help.starts_with("parameter 1 is a float, and the size suggests that it was given a double"),
+        help.starts_with("parameter 2 is a float, and the size suggests that it was given a double"),
         "{help}"
     );
 }
@@ -130,7 +130,7 @@ fn a_short_buffer_is_filled_and_names_the_parameter() {
     let arguments = Arguments::from_buffer(&kernel.signature, 8, || &[1; 8]).unwrap();
     assert_eq!(*arguments, [1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0]);
     assert!(
-        ShortArguments::detect(&kernel, 8).unwrap().to_string().contains("parameter 1 (4 bytes at offset 8)")
+        ShortArguments::detect(&kernel, 8).unwrap().to_string().contains("parameter 2 (4 bytes at offset 8)")
     );
     assert!(ShortArguments::detect(&kernel, 12).is_none());
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anywarp_launch::{Arguments, KernelInfo};
+use anywarp_launch::{Arguments, KernelInfo, ParamNumber};
 use parking_lot::Mutex;
 
 use crate::api::{driver_is_silent, loaded_driver};
@@ -87,8 +87,9 @@ fn host_argument(kernel: &KernelInfo, arguments: &[u8], host: &[Range<u64>]) -> 
         let value = u64::from_le_bytes(arguments[param.offset as usize..][..param.size as usize].try_into().ok()?);
         host.iter().any(|range| range.contains(&value)).then(|| {
             format!(
-                "\n  note: parameter {index} of `{}` was {value:#x}, which is host memory; unless it is registered, \
+                "\n  note: parameter {} of `{}` was {value:#x}, which is host memory; unless it is registered, \
                  a kernel needs memory from `cudaMalloc` or `cudaMallocManaged`",
+                ParamNumber(index),
                 kernel.display_name()
             )
         })
@@ -125,6 +126,6 @@ mod tests {
             KernelInfo { name: "k".into(), signature: Signature { params }, ..KernelInfo::default() };
         let arguments = [0x1000u64, 0x2000, 0x3008].map(u64::to_le_bytes).concat();
         let note = host_argument(&kernel, &arguments, &host).unwrap();
-        assert!(note.contains("parameter 2 of `k` was 0x3008"), "{note}");
+        assert!(note.contains("parameter 3 of `k` was 0x3008"), "{note}");
     }
 }

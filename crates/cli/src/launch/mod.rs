@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use anywarp::check::Checker;
 use anywarp::{Block, Cluster, Declaration, Device, Dim3, Dynamic, ErrorKind, Grid, Kernel, Shape};
+use anywarp_launch::ParamNumber;
 
 use crate::check;
 use crate::source::Source;
@@ -175,14 +176,14 @@ fn arguments(kernel: &Declaration, words: &[String]) -> Result<Vec<Argument>> {
         expected == given,
         "cannot launch `{kernel}`: it takes {expected} argument(s), and was given {given}"
     );
-    let parse = |(number, (word, parameter)): (usize, (&String, _))| {
+    let parse = |(index, (word, parameter)): (usize, (&String, _))| {
         Argument::parse(word, parameter).with_context(|| {
-            let word = word.replace(MINUS, "-");
+            let (number, word) = (ParamNumber(index), word.replace(MINUS, "-"));
             format!("cannot launch `{kernel}`: parameter {number} is `{parameter}`, and was given `{word}`")
         })
     };
     let arguments =
-        (1..).zip(words.iter().zip(kernel.parameters())).map(parse).collect::<Result<Vec<_>>>()?;
+        words.iter().zip(kernel.parameters()).enumerate().map(parse).collect::<Result<Vec<_>>>()?;
     let mut paths = HashSet::new();
     for (_, output) in outputs(&arguments) {
         if let Output::File { path, .. } = output {
@@ -193,9 +194,9 @@ fn arguments(kernel: &Declaration, words: &[String]) -> Result<Vec<Argument>> {
 }
 
 /// Each output, with the number of its argument.
-fn outputs(arguments: &[Argument]) -> impl Iterator<Item = (usize, &Output)> {
-    (1..).zip(arguments).filter_map(|(number, argument)| match argument {
-        Argument::Buffer(_, output) => Some((number, output.as_ref()?)),
+fn outputs(arguments: &[Argument]) -> impl Iterator<Item = (ParamNumber, &Output)> {
+    arguments.iter().enumerate().filter_map(|(index, argument)| match argument {
+        Argument::Buffer(_, output) => Some((ParamNumber(index), output.as_ref()?)),
         _ => None,
     })
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use anywarp_launch::ParamNumber;
 use tempfile::NamedTempFile;
 
 use crate::array::{Array, npy, picture};
@@ -50,7 +51,7 @@ fn beside(path: &Path) -> Result<NamedTempFile> {
 
 /// Writes every file under a temporary name, and only then renames them. Each array comes with the number of
 /// its argument.
-pub fn deliver(outputs: &[(usize, &Output, &Array)], text: &mut impl Write) -> Result<()> {
+pub fn deliver(outputs: &[(ParamNumber, &Output, &Array)], text: &mut impl Write) -> Result<()> {
     let mut written = Vec::new();
     for (_, output, array) in outputs {
         let Output::File { path, is_picture } = output else { continue };

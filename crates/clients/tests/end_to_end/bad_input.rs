@@ -39,7 +39,7 @@ fn a_misaligned_pointer_is_reported_as_such() {
 
 #[test]
 fn a_host_pointer_is_traced_to_its_parameter() {
-    sticks("host_pointer", "cudaErrorIllegalAddress", &[POKE, "parameter 1", "host memory"]);
+    sticks("host_pointer", "cudaErrorIllegalAddress", &[POKE, "parameter 2", "host memory"]);
 }
 
 #[test]

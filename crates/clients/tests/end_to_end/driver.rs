@@ -92,7 +92,7 @@ fn two_devices_launch_together_copy_and_warn_of_foreign_pointers() {
     let outcome = scene(&["--devices", "2"], "peers").finish();
     outcome
         .printed(expected)
-        .said(&["different contexts", "parameter 0 of `put` points to memory of device 0"]);
+        .said(&["different contexts", "parameter 1 of `put` points to memory of device 0"]);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn an_endless_kernel_does_not_keep_a_program_from_exiting() {
 #[test]
 fn a_graph_that_uses_a_freed_buffer_is_warned_of() {
     let outcome = scene(&[], "dangling").finish();
-    outcome.printed("launch\tCUDA_SUCCESS\n").said(&["parameter 0 of `put`", "has been freed"]);
+    outcome.printed("launch\tCUDA_SUCCESS\n").said(&["parameter 1 of `put`", "has been freed"]);
 }
 
 #[test]

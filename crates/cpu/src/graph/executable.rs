@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anywarp_check::{Moment, Ticket};
+use anywarp_launch::ParamNumber;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
@@ -249,7 +250,8 @@ fn warn_if_dangling(operation: &Operation) {
     let user = match operation {
         Operation::Kernel(launch) => {
             launch.pointers().find(|(_, address)| dangling(address)).map(|(index, address)| {
-                (format!("parameter {index} of `{}`", launch.function.info().display_name()), address)
+                let kernel = launch.function.info().display_name();
+                (format!("parameter {} of `{kernel}`", ParamNumber(index)), address)
             })
         }
         Operation::Copy(transfer) => {

@@ -65,7 +65,7 @@ fn kernels_reach_host_memory_only_while_it_is_registered() {
     assert_eq!(word.load(SeqCst), 3);
     bench.legacy().launch(bench.kernel("add", address, 2)).unwrap();
     let error = bench.context.synchronize().unwrap_err().to_string();
-    assert!(error.contains(&format!("parameter 0 is {address:#x}, which is host memory")), "{error}");
+    assert!(error.contains(&format!("parameter 1 is {address:#x}, which is host memory")), "{error}");
     assert_eq!(word.load(SeqCst), 3);
 }
 
