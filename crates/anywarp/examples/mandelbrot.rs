@@ -1,6 +1,6 @@
 //! Renders part of the Mandelbrot set with a CUDA kernel, on a GPU if there is one and on the CPU otherwise.
 //!
-//!     cargo run --release --example mandelbrot [-- FILE.png]
+//!     cargo run --example mandelbrot [-- FILE.png]
 
 use std::error::Error;
 use std::fs::File;

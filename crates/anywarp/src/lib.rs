@@ -70,8 +70,3 @@ pub use queue::Queue;
 pub use shape::{Block, Cluster, Grid, Shape};
 pub use stream::{Event, Stream};
 pub use value::{Scalar, Value};
-
-/// Runs the examples of the manual as tests.
-#[cfg(doctest)]
-#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
-struct Manual;

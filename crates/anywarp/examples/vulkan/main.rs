@@ -1,8 +1,7 @@
 //! Draws a pond in one Vulkan buffer, with one command buffer: a compute shader raises ripples, a CUDA kernel
 //! lights them, and the shader darkens the corners.
 //!
-//!     cargo build --release --features vulkan --example vulkan
-//!     anywarp run -- target/release/examples/vulkan [FILE.png]
+//!     anywarp run -- cargo run --features vulkan --example vulkan [FILE.png]
 //!
 //! On an NVIDIA GPU it needs no `anywarp run`.
 
