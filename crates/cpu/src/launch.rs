@@ -10,6 +10,7 @@ use anywarp_launch::{Arguments, Dim3, KernelInfo, LaunchConfig, LaunchEvent, Par
 use anywarp_sys::driver::*;
 
 use crate::memory::Block;
+use crate::progress::Task;
 use crate::{
     Error, Event, Function, Handle, Operation, Platform, Result, Stream, engine, ensure, fault, report, watch,
 };
@@ -119,6 +120,8 @@ impl Launch {
         if let Some(workspace) = &mut workspace {
             workspace.zeroed()[..GRID_WORKSPACE.len()].copy_from_slice(&GRID_WORKSPACE);
         }
+        let progress =
+            Task::running(&self.function.info().name, self.config.grid.volume(), || self.is_brief());
         let job = Job {
             grid: self.config.grid,
             cluster: self.cluster,
@@ -129,6 +132,7 @@ impl Launch {
             grid_id: context.launches.fetch_add(1, Relaxed) + 1,
             multiprocessors: Platform::started().limits.multiprocessors,
             resident_blocks: self.resident_blocks,
+            finished_blocks: progress.as_ref().map(Task::finished_blocks),
             device: &**context,
         };
         match catch_unwind(AssertUnwindSafe(|| self.run_job(&job, ticket))) {

@@ -21,9 +21,11 @@ mod launch;
 mod memory;
 mod operation;
 mod platform;
+pub mod progress;
 mod queue;
 pub mod report;
 mod stream;
+pub mod trace;
 mod watch;
 
 pub use capture::{CaptureInfo, CaptureMode};

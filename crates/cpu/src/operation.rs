@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anywarp_check::Ticket;
 use anywarp_sys::driver::*;
 
-use crate::{Context, Event, Fill, Graph, GraphMemory, Launch, Transfer, platform, watch};
+use crate::{Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Transfer, platform, trace, watch};
 
 /// A function of the program, and its argument.
 #[derive(Clone, Copy)]
@@ -85,10 +85,13 @@ impl Operation {
         matches!(self, Self::Allocate(_) | Self::Free(_))
     }
 
-    /// Does the work on this thread, unless `context` has failed. A graph's launch sees to the other kinds.
-    pub(crate) fn run(&self, context: &Context, ticket: Option<&Ticket>) {
+    /// Does the work of a stream on this thread, unless `context` has failed. A graph's launch sees to the other kinds.
+    pub(crate) fn run(&self, context: &Context, stream: Handle, ticket: Option<&Ticket>) {
+        if context.failed() {
+            return;
+        }
+        let _span = trace::operation(context, stream, self);
         match self {
-            _ if context.failed() => {}
             Self::Kernel(launch) => {
                 // A graph may hold kernels of other contexts than its stream's.
                 if let Err(error) = launch.run(ticket) {

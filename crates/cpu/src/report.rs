@@ -9,6 +9,11 @@ use parking_lot::Mutex;
 static QUIET: LazyLock<bool> = LazyLock::new(|| crate::platform::switch("ANYWARP_QUIET"));
 static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
 
+/// Whether `ANYWARP_QUIET` is set.
+pub(crate) fn is_quiet() -> bool {
+    *QUIET
+}
+
 /// Prints a message unless `ANYWARP_QUIET` is set. Repeats are folded.
 pub fn say(message: &str) {
     if !*QUIET && let Some(text) = FOLDER.lock().fold(message) {
@@ -18,6 +23,7 @@ pub fn say(message: &str) {
 
 /// Writes a line in one piece. A closed standard error is no reason to fail.
 pub(crate) fn write_error(line: &str) {
+    crate::progress::erase();
     let _ = std::io::stderr().write_all(format!("{}\n", line.trim_end()).as_bytes());
 }
 
@@ -26,6 +32,7 @@ pub(crate) fn write_output(text: &[u8]) {
     unsafe extern "C" {
         static mut stdout: *mut libc::FILE;
     }
+    crate::progress::erase();
     // SAFETY: `text` is readable for its length, and the C library locks the stream itself.
     unsafe {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);

@@ -11,7 +11,9 @@ use smallvec::SmallVec;
 
 use crate::handle::Table;
 use crate::queue::{Marker, Queue};
-use crate::{Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, platform, watch};
+use crate::{
+    Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, platform, trace, watch,
+};
 
 static STREAMS: Table<Stream> = Table::new();
 
@@ -207,7 +209,8 @@ impl Stream {
         }
         if matches!(&operation, Operation::Kernel(launch) if launch.is_brief()) {
             let _turn = self.take_turn();
-            if self.implied().is_empty() && self.lane.queue.run_if_idle(|| operation.run(&self.context, None))
+            if self.implied().is_empty()
+                && self.lane.queue.run_if_idle(|| operation.run(&self.context, self.handle(), None))
             {
                 return Ok(());
             }
@@ -217,8 +220,8 @@ impl Stream {
             Operation::Fill(fill) => fill.bytes() <= INLINE_BYTES,
             _ => false,
         };
-        let (context, ticket) = (self.context.clone(), self.ticket());
-        let task = move || operation.run(&context, ticket.as_ref());
+        let (context, stream, ticket) = (self.context.clone(), self.handle(), self.ticket());
+        let task = move || operation.run(&context, stream, ticket.as_ref());
         if quick { self.submit_quick(task).map(drop) } else { self.submit(task).map(drop) }
     }
 
@@ -243,8 +246,9 @@ impl Stream {
         // The host must not wait where it need not: the stream may be running a kernel that waits for the host.
         match (!self.ahead().is_empty()).then(|| transfer.staged()).flatten() {
             Some(staged) => {
-                let ticket = self.ticket();
+                let (context, stream, ticket) = (self.context.clone(), self.handle(), self.ticket());
                 let task = move || {
+                    let _span = trace::copy(&context, stream, &transfer);
                     transfer.tell(ticket.as_ref());
                     staged();
                 };
@@ -269,6 +273,7 @@ impl Stream {
     fn copy_now(&self, transfer: &Transfer) -> Result<Option<Moment>> {
         let ticket = self.ticket();
         self.context.wait(self.ahead())?;
+        let _span = trace::copy(&self.context, self.handle(), transfer);
         transfer.tell(ticket.as_ref());
         transfer.run();
         Ok(ticket.map(|ticket| ticket.end()))

@@ -100,6 +100,7 @@ impl TestDevice {
             grid_id: 1,
             multiprocessors: 4,
             resident_blocks: 16,
+            finished_blocks: None,
             device: self,
         }
     }

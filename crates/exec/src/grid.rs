@@ -72,6 +72,12 @@ impl<'a> Grid<'a> {
         Some(start..(start + count).min(self.shape.volume())).filter(|range| !range.is_empty())
     }
 
+    fn count_finished(&self, blocks: u64) {
+        if let Some(count) = self.job.finished_blocks {
+            count.fetch_add(blocks, Relaxed);
+        }
+    }
+
     fn largest_claim(&self) -> u64 {
         (MAX_CLAIM / u64::from(self.program.plan().threads())).max(1)
     }
@@ -90,11 +96,12 @@ impl<'a> Grid<'a> {
     fn run_blocks(&self) -> Result<(), Fault> {
         let mut block = Block::new(self.program.plan(), &self.job).map_err(before_start)?;
         while let Some(claim) = self.claim(self.largest_claim()) {
-            for index in self.indices(claim) {
+            for index in self.indices(claim.clone()) {
                 block.move_to(index);
                 // SAFETY: the block was made for this program.
                 unsafe { self.program.run(&mut block, None) }?;
             }
+            self.count_finished(claim.end - claim.start);
         }
         Ok(())
     }
@@ -104,8 +111,8 @@ impl<'a> Grid<'a> {
     fn run_clusters(&self) -> Result<(), Fault> {
         let plan = self.program.plan();
         let most = if plan.waits.iter().any(|wait| wait.op == Op::Yield) { 1 } else { self.largest_claim() };
-        let room =
-            u64::from(self.job.resident_blocks).div_ceil(self.job.cluster.map_or(1, Dim3::volume)).max(1);
+        let cluster_blocks = self.job.cluster.map_or(1, Dim3::volume);
+        let room = u64::from(self.job.resident_blocks).div_ceil(cluster_blocks).max(1);
         let mut unstarted = std::iter::from_fn(|| self.claim(most)).flat_map(|claim| self.indices(claim));
         let (mut resident, mut spare) = (Vec::<Cluster>::new(), Vec::new());
         let mut stalled = false;
@@ -128,6 +135,7 @@ impl<'a> Grid<'a> {
                 // SAFETY: every cluster here was made and started for this program.
                 if unsafe { cluster.advance(self.program) }? {
                     spare.push(resident.remove(position));
+                    self.count_finished(cluster_blocks);
                     stalled = false;
                 } else {
                     position += 1;

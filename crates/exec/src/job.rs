@@ -1,6 +1,7 @@
 //! One launch, as the engines see it.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
 use anywarp_launch::Dim3;
 
@@ -47,6 +48,8 @@ pub struct Job<'a> {
     pub multiprocessors: u32,
     /// How many blocks the reported occupancy promises can run at once, on the whole device.
     pub resident_blocks: u32,
+    /// Where to count the blocks that have ended, if anyone is watching.
+    pub finished_blocks: Option<&'a AtomicU64>,
     /// The device.
     pub device: &'a dyn Device,
 }

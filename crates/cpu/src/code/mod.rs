@@ -18,6 +18,8 @@ pub use self::library::{Kernel, Library};
 pub use self::linker::Linker;
 pub use self::module::{Module, Variable};
 use crate::engine::KernelCode;
+use crate::progress::Task;
+use crate::trace::{self, Work};
 use crate::{Error, Platform, Result};
 
 /// What every instance of a module shares.
@@ -41,6 +43,7 @@ type ByStack<T> = Mutex<Vec<(u32, Result<Arc<T>>)>>;
 
 impl Code {
     fn load(image: &Image) -> Result<Arc<Self>> {
+        let _span = trace::in_call(|| Work::Load);
         let ptx = anywarp_ptx::Module::load(image, Platform::get()?.arch.number())?;
         let entry = |info: &KernelInfo| {
             let (function, name) = (ptx.kernel_index(&info.name)?, std::ffi::CString::new(&*info.name).ok()?);
@@ -92,6 +95,8 @@ fn lower_once<T>(
     if let Some((_, code)) = known.iter().find(|(size, _)| *size == stack) {
         return code.clone();
     }
+    let _span = trace::in_call(|| Work::Lower { kernel: info.name.clone() });
+    let _progress = Task::compiling(&info.name);
     let code = lower().map_err(|why| {
         let message = format!("cannot run `{}` on the CPU: {why}", info.display_name());
         Error::explained(CUDA_ERROR_NOT_SUPPORTED, message)

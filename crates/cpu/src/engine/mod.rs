@@ -13,7 +13,9 @@ use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
 use parking_lot::Mutex;
 
+use crate::progress::Task;
 use crate::report;
+use crate::trace::{self, Work};
 
 /// A launch is brief if its warps run no more instructions than this in all, which takes about a microsecond or two.
 const BRIEF_LAUNCH: u64 = 2048;
@@ -70,26 +72,34 @@ impl KernelCode {
         if let Some(program) = programs.get(&(block, engine)) {
             return Ok(Arc::clone(program));
         }
-        static OPTIONS: LazyLock<Options> =
-            LazyLock::new(|| Options { cache: Cache::from_env(report::say), ..Options::from_env() });
-        let compiled = (engine != Engine::Interp).then(|| Compiled::new(&self.kernel, block, &OPTIONS));
-        let program: Arc<dyn Program> = match compiled {
-            Some(Ok(compiled)) => Arc::new(compiled),
-            Some(Err(error)) if engine == Engine::Jit => {
-                return Err(format!("the JIT cannot compile it: {error}"));
+        let program = match engine {
+            Engine::Interp => self.interpret(block),
+            Engine::Jit => {
+                self.compile(block).map_err(|error| format!("the JIT cannot compile it: {error}"))?
             }
-            other => {
-                if let Some(Err(error)) = other {
-                    static SAID: Once = Once::new();
-                    SAID.call_once(|| {
-                        report::say(&format!("interpreting kernels, which is much slower, because {error}"))
-                    });
-                }
-                Arc::new(Interpreter::new(Arc::clone(&self.kernel), block))
-            }
+            Engine::Auto => self.compile(block).unwrap_or_else(|error| {
+                static SAID: Once = Once::new();
+                SAID.call_once(|| {
+                    report::say(&format!("interpreting kernels, which is much slower, because {error}"))
+                });
+                self.interpret(block)
+            }),
         };
         programs.insert((block, engine), Arc::clone(&program));
         Ok(program)
+    }
+
+    fn interpret(&self, block: Dim3) -> Arc<dyn Program> {
+        Arc::new(Interpreter::new(Arc::clone(&self.kernel), block))
+    }
+
+    fn compile(&self, block: Dim3) -> Result<Arc<dyn Program>, anywarp_jit::Error> {
+        static OPTIONS: LazyLock<Options> =
+            LazyLock::new(|| Options { cache: Cache::from_env(report::say), ..Options::from_env() });
+        let name = &self.kernel.name;
+        let _span = trace::in_call(|| Work::Compile { kernel: name.clone(), block: block.to_array() });
+        let _progress = Task::compiling(name);
+        Ok(Arc::new(Compiled::new(&self.kernel, block, &OPTIONS)?))
     }
 }
 

@@ -185,6 +185,7 @@ impl Executable {
             signals,
             tickets,
             context: stream.context.clone(),
+            stream: stream.handle(),
             done: Default::default(),
         });
         let (previous, helpers) = (state.last_launch.clone(), self.helpers.clone());
@@ -305,6 +306,7 @@ struct Run {
     /// By step, if the launch is checked.
     tickets: Vec<Option<Ticket>>,
     context: Arc<Context>,
+    stream: Handle,
     done: [Progress; TRACKS],
 }
 
@@ -332,7 +334,8 @@ impl Run {
                 Some(Signal::Record(promise)) => promise.keep(),
                 Some(Signal::Wait(marker)) => marker.wait(),
                 None if step.enabled => {
-                    step.operation.run(&self.context, self.tickets.get(index).and_then(Option::as_ref))
+                    let ticket = self.tickets.get(index).and_then(Option::as_ref);
+                    step.operation.run(&self.context, self.stream, ticket);
                 }
                 None => {}
             }
