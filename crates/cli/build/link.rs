@@ -52,6 +52,14 @@ pub fn empty_device_runtime() -> PathBuf {
     out.join("libcudadevrt.a")
 }
 
+/// The library that hands nvcc and linkers to `anywarp build-step`.
+pub fn hook() -> PathBuf {
+    let library = PathBuf::from(variable("OUT_DIR")).join("libanywarp_hook.so");
+    let source = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("build/hook.c");
+    run(compiler().args(["-shared", "-fPIC", "-O2", "-Wall", "-s", "-o"]).arg(&library).arg(source));
+    library
+}
+
 fn compiler() -> Command {
     Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
 }

@@ -2,16 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use anywarp::check::{self, Check, Finding, Report, Suppression};
 
-use crate::{DeviceChoice, run};
+use crate::DeviceChoice;
+use crate::run::{self, Outcome};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -120,11 +119,12 @@ pub fn check(Options { flags, program }: Options) -> Result<ExitCode> {
         .prefix("anywarp-check-")
         .tempfile()
         .context("cannot make a file for the findings")?;
-    let mut command = program.prepare(DeviceChoice::Cpu, None)?;
-    command.env("ANYWARP_CHECK", options.encode()).env("ANYWARP_CHECK_FILE", findings.path());
-    let status = match wait_for(&mut command) {
-        Ok(status) => status,
-        Err(error) => return Ok(program.cannot_start(&error)),
+    let mut environment = program.environment(DeviceChoice::Cpu, None)?;
+    environment.set("ANYWARP_CHECK", options.encode());
+    environment.set("ANYWARP_CHECK_FILE", findings.path());
+    let status = match program.supervise(DeviceChoice::Cpu, environment)? {
+        Outcome::Ran(status) => status,
+        Outcome::NeverStarted(code) => return Ok(code),
     };
     let lines = fs::read(findings.path()).context("cannot read the findings")?;
     if lines.is_empty() {
@@ -134,32 +134,5 @@ pub fn check(Options { flags, program }: Options) -> Result<ExitCode> {
     let report = Report::new(Finding::decode_all(&String::from_utf8_lossy(&lines)), |finding| {
         options.suppresses(finding)
     });
-    let own = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-    Ok(flags.deliver(&report)?.unwrap_or(ExitCode::from(own as u8)))
-}
-
-/// Runs the command. A signal that would end this process goes to it instead, so that the report is still written.
-fn wait_for(command: &mut Command) -> io::Result<ExitStatus> {
-    static CHILD: AtomicI32 = AtomicI32::new(0);
-    extern "C" fn pass_on(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-        // SAFETY: the kernel passes valid information, and `kill` may be called from a handler.
-        unsafe {
-            // What the terminal sends has reached the child already.
-            if (*info).si_code != libc::SI_KERNEL && CHILD.load(SeqCst) > 0 {
-                libc::kill(CHILD.load(SeqCst), signal);
-            }
-        }
-    }
-    let mut child = command.spawn()?;
-    CHILD.store(child.id() as i32, SeqCst);
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-        // SAFETY: a zeroed `sigaction` is valid, and the handler has the type that SA_SIGINFO asks for.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) =
-                (pass_on as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-            libc::sigaction(signal, &raw const action, std::ptr::null_mut());
-        }
-    }
-    child.wait().inspect(|_| CHILD.store(0, SeqCst))
+    Ok(flags.deliver(&report)?.unwrap_or(run::exit_code(status)))
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{ffi::CString, mem::MaybeUninit};
+use std::{env, ffi::CString, mem::MaybeUninit};
 
 use anyhow::{Result, bail};
 use anywarp_jit::cache::{self, private_folder};
@@ -16,7 +16,11 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const FOLDER: &str = "anywarp-libraries";
 const DRIVER: &str = "libcuda.so.1";
-const LINKS: [(&str, &str); 2] = [("libcuda.so", DRIVER), ("libcudart.so", "libcudart.so.13")];
+const RUNTIME: &str = "libcudart.so.13";
+/// The last is for `-lcudart_static` where a toolkit's own is not on the linker's path, as with PyPI's.
+const LINKS: [(&str, &str); 3] =
+    [("libcuda.so", DRIVER), ("libcudart.so", RUNTIME), ("libcudart_static.so", RUNTIME)];
+const HOOK: &str = "libanywarp_hook.so";
 const VULKAN_MANIFEST: (&str, &[u8]) = ("anywarp.json", include_bytes!("../../vulkan-layer/manifest.json"));
 const PTXAS: &str = "triton-ptxas";
 
@@ -43,12 +47,19 @@ impl Libraries {
         )
     }
 
-    /// The CUDA libraries. The Vulkan loader opens the layer itself.
+    /// What to preload: the CUDA libraries, and the hook for builds. The Vulkan loader opens the layer itself.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         let names = LIBRARIES.iter().map(|(name, _)| *name);
         names
-            .filter(|name| name.starts_with("libcuda") && name.contains(".so") && self.includes(name))
+            .filter(|name| *name == HOOK || name.starts_with("libcuda") && name.contains(".so"))
+            .filter(|name| self.includes(name))
             .map(|name| self.folder.join(name))
+    }
+
+    /// The folder that the enclosing `anywarp run` uses.
+    pub fn preloaded_folder() -> Option<PathBuf> {
+        let hook = env::split_paths(&env::var_os("LD_PRELOAD")?).find(|path| path.ends_with(HOOK))?;
+        Some(hook.parent()?.to_owned())
     }
 
     /// The folder with the Vulkan layer's manifest.

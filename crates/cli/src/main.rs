@@ -2,13 +2,15 @@
 //! the `anywarp` crate.
 
 mod array;
+mod build_step;
 mod check;
 mod inspect;
 mod launch;
 mod libraries;
+mod nvcc;
 mod run;
 mod source;
-mod triton;
+mod timeline;
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -24,7 +26,7 @@ use libraries::Libraries;
 #[derive(Parser)]
 #[command(name = "anywarp", version)]
 enum Command {
-    /// Run a program and its children with anywarp's CUDA libraries in front
+    /// Run a program, a build or a .cu file with anywarp's CUDA libraries in front
     Run(run::Options),
     /// Run a program on the CPU, and find bad accesses, unset reads, races and wrong synchronisation
     Check(check::Options),
@@ -65,6 +67,9 @@ impl fmt::Display for DeviceChoice {
 }
 
 fn main() -> ExitCode {
+    if env::args_os().nth(1).is_some_and(|word| word == build_step::COMMAND) {
+        return build_step::run(&env::args_os().skip(2).collect::<Vec<_>>());
+    }
     let is_launch = env::args_os().nth(1).is_some_and(|word| word == "launch");
     let command = Command::parse_from(
         env::args_os().map(|it| if is_launch { launch::shield_negative(it) } else { it }),

@@ -1,9 +1,13 @@
 //! The `anywarp` command, used as from a shell.
 
+mod builds;
 mod check;
 mod inspect;
 mod launch;
 mod run;
+mod source;
+mod terminal;
+mod timeline;
 
 use std::fs;
 use std::path::{Path, PathBuf};

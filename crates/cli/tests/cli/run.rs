@@ -66,12 +66,22 @@ fn status_signals_arguments_and_input_pass_through() {
 }
 
 #[test]
+fn a_command_that_anywarp_waits_for_gets_its_signals_and_decides_its_end() {
+    let shell = Shell::new();
+    let run = |script: &str| shell.output(&format!("exec anywarp run --summary -- sh -c '{script}'")).status;
+    assert_eq!(run("exit 42").code(), Some(42));
+    assert_eq!(run("kill -SEGV $$").signal(), Some(11));
+    assert_eq!(run("kill -TERM $PPID; exec sleep 60").signal(), Some(15));
+    assert_eq!(shell.ok("nohup anywarp run --summary -- sh -c 'kill -HUP $$ $PPID; echo alive'"), "alive\n");
+}
+
+#[test]
 fn the_folder_for_a_gpu_has_no_driver_even_inside_another_run() {
     let shell = Shell::new();
     assert_eq!(
         shell.ok("LC_ALL=C ls $(anywarp lib-dir)").replace('\n', " "),
-        "libVkLayer_anywarp.so libcuda.so libcuda.so.1 libcudadevrt.a libcudart.so libcudart.so.12 \
-         libcudart.so.13 triton-ptxas vulkan "
+        "libVkLayer_anywarp.so libanywarp_hook.so libcuda.so libcuda.so.1 libcudadevrt.a libcudart.so \
+         libcudart.so.12 libcudart.so.13 libcudart_static.so triton-ptxas vulkan "
     );
     let inner =
         "anywarp run --device gpu -- sh -c 'echo $LD_PRELOAD $LD_LIBRARY_PATH; ls ${LD_LIBRARY_PATH%%:*}'";
@@ -125,7 +135,7 @@ fn many_processes_unpack_together_and_damage_is_repaired() {
     assert_eq!(sums, whole.repeat(16));
     shell.ok("cd $(anywarp lib-dir); truncate -s 100 libcuda.so.1; rm libcudart.so.12; ln -sf elsewhere libcudart.so");
     assert_eq!(shell.ok("cat $(anywarp lib-dir)/lib* | cksum"), whole);
-    assert_eq!(shell.ok("ls -A $(anywarp lib-dir) | wc -l"), "9\n");
+    assert_eq!(shell.ok("ls -A $(anywarp lib-dir) | wc -l"), "11\n");
 }
 
 #[test]

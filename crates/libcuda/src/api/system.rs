@@ -64,7 +64,8 @@ impl Api {
             TOLD.call_once(|| {
                 report::say(&format!(
                     "{caller} {what} CUDA runtime, which works only with NVIDIA's driver\n  \
-                     help: rebuild with `nvcc -cudart shared`, and start the program with `anywarp run`"
+                     help: clean its build, then build and run it inside `anywarp run`, or link it with \
+                     `nvcc -cudart shared`"
                 ));
             });
         }

@@ -1,0 +1,75 @@
+//! `anywarp build-step`: adjusts a run of nvcc or of a linker inside `anywarp run`, so that the CPU can run what it makes.
+//!
+//! Only `build/hook.c` calls it. Build systems see the tools that they asked for, and so keep nothing of anywarp's.
+
+mod linker;
+mod nvcc;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+pub use nvcc::names_a_target;
+
+/// The first argument of `anywarp` that asks for this.
+pub const COMMAND: &str = "build-step";
+/// Tells the hook where `anywarp` is. Without it the hook does nothing.
+pub const EXECUTABLE: &str = "ANYWARP_BUILD_STEP";
+/// Tells the hook that this run of the tool has been adjusted.
+const DONE: &str = "ANYWARP_BUILD_STEP_DONE";
+
+/// A tool as the build started it.
+struct Tool<'a> {
+    file: &'a OsStr,
+    /// What it was called as, which some linkers go by.
+    name: &'a OsStr,
+    arguments: &'a [OsString],
+}
+
+impl Tool<'_> {
+    fn with(&self, arguments: &[OsString]) -> Command {
+        let mut command = Command::new(self.file);
+        command.arg0(self.name).args(arguments).env(DONE, "1");
+        command
+    }
+
+    /// Becomes the tool. Returns only if it cannot start.
+    fn exec(&self, arguments: &[OsString]) -> ExitCode {
+        let error = self.with(arguments).exec();
+        let _ = writeln!(io::stderr(), "anywarp: cannot run `{}`: {error}", self.file.display());
+        ExitCode::from(126)
+    }
+}
+
+/// `words` are the kind of tool, its file, its name and its arguments.
+pub fn run(words: &[OsString]) -> ExitCode {
+    let [kind, file, name, arguments @ ..] = words else {
+        eprintln!("anywarp: `{COMMAND}` is only for `anywarp run` to call");
+        return ExitCode::from(2);
+    };
+    let tool = Tool { file, name, arguments };
+    if kind == "nvcc" { nvcc::run(&tool) } else { linker::run(&tool) }
+}
+
+/// The words of a list of options, with its quoting undone.
+fn split(text: &OsStr) -> Vec<OsString> {
+    shlex::bytes::Shlex::new(text.as_bytes()).map(OsString::from_vec).collect()
+}
+
+/// The words in a file of options, unless it is `depth` files down, which only one that names itself is.
+fn read_options(path: &Path, depth: u32) -> Option<Vec<OsString>> {
+    const MAX_DEPTH: u32 = 8;
+    // Reading a pipe would leave nothing for the tool.
+    let text = (depth < MAX_DEPTH && path.is_file()).then(|| std::fs::read(path).ok())??;
+    Some(split(OsStr::from_bytes(&text)))
+}
+
+fn warn(message: &str) {
+    if env::var_os("ANYWARP_QUIET").is_none_or(|value| value.is_empty() || value == "0") {
+        let _ = writeln!(io::stderr(), "anywarp: warning: {message}");
+    }
+}

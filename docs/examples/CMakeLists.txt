@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(app LANGUAGES CUDA)
+add_executable(app app.cu)
+enable_testing()
+add_test(NAME app COMMAND app)

@@ -1,0 +1,5 @@
+test: app
+	./app
+
+app: app.cu
+	nvcc app.cu -o app
