@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::c_void;
 
-use crate::declaration::Given;
+use crate::fit::Given;
 use crate::resource::{Access, Region};
 use crate::value::Type;
 use crate::{Buffer, Declaration, Destination, Result, Source, Value};

@@ -48,7 +48,7 @@ pub(crate) struct Context {
 
 impl Context {
     /// The one context for this device.
-    pub fn of(driver: &'static Driver, ordinal: u32) -> Answer<&'static Self> {
+    pub(crate) fn of(driver: &'static Driver, ordinal: u32) -> Answer<&'static Self> {
         static OPEN: Mutex<Vec<&Context>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock();
         if let Some(known) = open.iter().find(|it| ptr::eq(it.driver, driver) && it.ordinal == ordinal) {
@@ -59,7 +59,7 @@ impl Context {
         Ok(context)
     }
 
-    pub fn open(driver: &'static Driver, ordinal: u32, primary: bool) -> Answer<Self> {
+    pub(crate) fn open(driver: &'static Driver, ordinal: u32, primary: bool) -> Answer<Self> {
         let mut name = [0u8; 256];
         // SAFETY: each pointer is to a local of the right type, and the name's length is passed with it.
         unsafe {
@@ -82,12 +82,16 @@ impl Context {
 
     /// Makes this context current, then calls the driver. A failure reads "cannot {what}: ...".
     #[inline]
-    pub fn call<T>(&self, what: impl fmt::Display, call: impl FnOnce(&Driver) -> Answer<T>) -> Result<T> {
+    pub(crate) fn call<T>(
+        &self,
+        what: impl fmt::Display,
+        call: impl FnOnce(&Driver) -> Answer<T>,
+    ) -> Result<T> {
         self.enter().and_then(|()| call(self.driver)).map_err(|error| self.explain(&what, error))
     }
 
     /// Has `copy` put work on a stream that is otherwise idle, and waits for it.
-    pub fn transfer(&self, what: &str, copy: impl FnOnce(&Driver, CUstream) -> Answer) -> Result<()> {
+    pub(crate) fn transfer(&self, what: &str, copy: impl FnOnce(&Driver, CUstream) -> Answer) -> Result<()> {
         self.call(what, |driver| {
             copy(driver, self.transfers.0)?;
             // SAFETY: the stream is never destroyed.
@@ -97,7 +101,7 @@ impl Context {
 
     /// Refuses `what` unless `other` is this context.
     #[inline]
-    pub fn same_as(&self, other: &Self, what: &str) -> Result<()> {
+    pub(crate) fn same_as(&self, other: &Self, what: &str) -> Result<()> {
         if ptr::eq(self, other) {
             return Ok(());
         }

@@ -27,6 +27,7 @@
 //!
 //! This crate reaches every device through `anywarp-driver`. It may also depend on `anywarp-findings`, `anywarp-launch`,
 //! `anywarp-ptx` and `anywarp-sys`, and on `anywarp-libcuda` for that feature.
+#![warn(unreachable_pub)]
 
 mod arguments;
 mod buffer;
@@ -37,11 +38,15 @@ mod declaration;
 mod describe;
 mod device;
 mod error;
+mod event;
+mod fit;
+mod function;
 mod graph;
 mod kernel;
 #[cfg(doctest)]
 mod misuse;
 mod module;
+mod names;
 mod nvrtc;
 mod order;
 mod pinned;
@@ -50,15 +55,17 @@ mod resource;
 mod shape;
 mod stream;
 mod value;
+mod view;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
 pub use anywarp_launch::Dim3;
 pub use arguments::{Argument, Arguments, Dynamic, Signature};
-pub use buffer::{Buffer, Destination, Source, View, ViewMut};
+pub use buffer::Buffer;
 pub use declaration::{Declaration, Parameter, ParameterKind};
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
+pub use event::Event;
 pub use graph::{Graph, Recorder, Update};
 #[doc(no_inline)]
 pub use half::{bf16, f16};
@@ -68,5 +75,6 @@ pub use nvrtc::compile_to_ptx;
 pub use pinned::Pinned;
 pub use queue::Queue;
 pub use shape::{Block, Cluster, Grid, Shape};
-pub use stream::{Event, Stream};
+pub use stream::Stream;
 pub use value::{Scalar, Value};
+pub use view::{Destination, Source, View, ViewMut};

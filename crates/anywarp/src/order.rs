@@ -18,30 +18,30 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    pub const NONE: Self = Self { start: u64::MAX, end: 0 };
-    pub const ALL: Self = Self { start: 0, end: u64::MAX };
+    pub(crate) const NONE: Self = Self { start: u64::MAX, end: 0 };
+    pub(crate) const ALL: Self = Self { start: 0, end: u64::MAX };
 
     #[inline]
-    pub fn new(start: u64, bytes: usize) -> Self {
+    pub(crate) fn new(start: u64, bytes: usize) -> Self {
         if bytes == 0 { Self::NONE } else { Self { start, end: start + bytes as u64 } }
     }
 
-    pub fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         self.end.saturating_sub(self.start) as usize
     }
 
     #[inline]
-    pub fn overlaps(self, other: Self) -> bool {
+    pub(crate) fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end
     }
 
     #[inline]
-    pub fn covers(self, other: Self) -> bool {
+    pub(crate) fn covers(self, other: Self) -> bool {
         self.start <= other.start && other.end <= self.end
     }
 
     #[inline]
-    pub fn hull(self, other: Self) -> Self {
+    pub(crate) fn hull(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 }
@@ -81,23 +81,23 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn now(&self) -> u64 {
+    pub(crate) fn now(&self) -> u64 {
         self.clock
     }
 
-    pub fn add_resource(&mut self) -> usize {
+    pub(crate) fn add_resource(&mut self) -> usize {
         self.vacant.pop().unwrap_or_else(|| {
             self.uses.push(SmallVec::new());
             self.uses.len() - 1
         })
     }
 
-    pub fn remove_resource(&mut self, resource: usize) {
+    pub(crate) fn remove_resource(&mut self, resource: usize) {
         self.uses[resource].clear();
         self.vacant.push(resource);
     }
 
-    pub fn open_lane(&mut self, stream: CUstream) -> usize {
+    pub(crate) fn open_lane(&mut self, stream: CUstream) -> usize {
         let lane = self.lanes.iter().position(|lane| lane.stream.is_none()).unwrap_or_else(|| {
             self.lanes.push(Lane::default());
             self.lanes.len() - 1
@@ -107,11 +107,11 @@ impl Tracker {
     }
 
     /// The stream must be idle.
-    pub fn close_lane(&mut self, lane: usize) {
+    pub(crate) fn close_lane(&mut self, lane: usize) {
         self.lanes[lane] = Lane { finished: self.clock, ..Lane::default() };
     }
 
-    pub fn finish(&mut self, lane: usize, time: u64) {
+    pub(crate) fn finish(&mut self, lane: usize, time: u64) {
         let finished = &mut self.lanes[lane].finished;
         *finished = time.max(*finished);
     }
@@ -119,7 +119,7 @@ impl Tracker {
     /// Makes `lane` wait for whatever conflicts with `touches`, and notes them as its own. The caller
     /// submits the work before it unlocks the tracker.
     #[inline]
-    pub fn order(
+    pub(crate) fn order(
         &mut self,
         driver: &Driver,
         lane: usize,
@@ -184,7 +184,7 @@ impl Tracker {
     }
 
     /// Blocks until the host may do `touch`, or with no span, until nothing at all uses the resource.
-    pub fn host_wait(
+    pub(crate) fn host_wait(
         tracker: &Mutex<Self>,
         driver: &Driver,
         resource: usize,

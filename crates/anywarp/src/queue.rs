@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anywarp_sys::driver::CUdeviceptr;
 
 use crate::arguments::{Packed, Passed};
-use crate::buffer::same_length;
 use crate::context::Context;
-use crate::kernel::Function;
+use crate::function::Function;
 use crate::resource::Access;
+use crate::view::same_length;
 use crate::{Arguments, Destination, Kernel, Result, Shape, Source, Value};
 
 /// Where work is put: a [`Stream`](crate::Stream) runs it, and a [`Recorder`](crate::Recorder) makes a

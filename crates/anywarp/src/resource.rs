@@ -27,7 +27,7 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    pub fn new(context: &'static Context, owned: Owned) -> Arc<Self> {
+    pub(crate) fn new(context: &'static Context, owned: Owned) -> Arc<Self> {
         Arc::new(Self { context, id: context.tracker.lock().add_resource(), owned })
     }
 }

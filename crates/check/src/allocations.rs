@@ -55,7 +55,7 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         let number = self.number;
         match &self.source {
             Source::Device => format!("device allocation {number}"),
@@ -71,13 +71,12 @@ impl Allocation {
         }
     }
 
-    pub fn describe(&self, address: u64) -> Memory {
-        let Range { start, end } = self.range;
-        Memory { name: self.name(), size: end - start, offset: address.wrapping_sub(start) as i64 }
+    pub(crate) fn describe(&self, address: u64) -> Memory {
+        Memory::new(self.name(), self.range.clone(), address)
     }
 
     /// Whether the host reads and writes it unseen.
-    pub fn is_host_visible(&self) -> bool {
+    pub(crate) fn is_host_visible(&self) -> bool {
         matches!(
             self.source,
             Source::Managed
@@ -101,7 +100,7 @@ pub(crate) struct Allocations {
 
 impl Allocations {
     /// Memory that no session owns may be written unseen, so it counts as set.
-    pub fn insert(&mut self, range: Range<u64>, source: Source, owner: Option<&Arc<Session>>) -> Id {
+    pub(crate) fn insert(&mut self, range: Range<u64>, source: Source, owner: Option<&Arc<Session>>) -> Id {
         while let Some((&start, &id)) = self.places.range(..range.end.max(range.start + 1)).next_back()
             && (start == range.start || self.all[id as usize].range.end > range.start)
         {
@@ -118,30 +117,30 @@ impl Allocations {
         id
     }
 
-    pub fn get(&self, id: Id) -> &Allocation {
+    pub(crate) fn get(&self, id: Id) -> &Allocation {
         &self.all[id as usize]
     }
 
-    pub fn get_mut(&mut self, id: Id) -> &mut Allocation {
+    pub(crate) fn get_mut(&mut self, id: Id) -> &mut Allocation {
         &mut self.all[id as usize]
     }
 
     /// The last one that starts at or before `address`.
-    pub fn below(&self, address: u64) -> Option<Id> {
+    pub(crate) fn below(&self, address: u64) -> Option<Id> {
         self.places.range(..=address).next_back().map(|(_, &id)| id)
     }
 
-    pub fn holding(&self, address: u64) -> Option<Id> {
+    pub(crate) fn holding(&self, address: u64) -> Option<Id> {
         self.below(address).filter(|&id| address < self.get(id).range.end)
     }
 
     /// The live one that starts at `address`.
-    pub fn starting_at(&self, address: u64) -> Option<Id> {
+    pub(crate) fn starting_at(&self, address: u64) -> Option<Id> {
         self.places.get(&address).copied().filter(|&id| self.get(id).shadow.is_some())
     }
 
     /// The one that `address` is nearest to, if it is near any.
-    pub fn near(&self, address: u64) -> Option<Id> {
+    pub(crate) fn near(&self, address: u64) -> Option<Id> {
         const NEAR: u64 = 1 << 16;
         let above = self.places.range(address..).next().map(|(start, &id)| (start - address, id));
         let below = self.below(address).map(|id| (address.saturating_sub(self.get(id).range.end), id));
@@ -149,7 +148,7 @@ impl Allocations {
     }
 
     /// The one that a pointer with this value must have come from. It may point just past the end.
-    pub fn pointee(&self, value: u64) -> Option<Id> {
+    pub(crate) fn pointee(&self, value: u64) -> Option<Id> {
         let id = self.below(value)?;
         let Allocation { range, source, .. } = self.get(id);
         let ends_another = value == range.start && self.holding(value.wrapping_sub(1)).is_some();

@@ -45,15 +45,15 @@ impl Key {
 
 impl Clock {
     /// A clock with one key. A warp has 32 times, and the others have one.
-    pub fn of(key: Key, times: &[u32]) -> Self {
+    pub(crate) fn of(key: Key, times: &[u32]) -> Self {
         Self(Some(Arc::new(Node { key: key.bits(), body: Body::Leaf(times.into()) })))
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn time(&self, key: Key, lane: usize) -> u32 {
+    pub(crate) fn time(&self, key: Key, lane: usize) -> u32 {
         let (key, Some(mut node)) = (key.bits(), self.0.as_ref()) else { return 0 };
         loop {
             match &node.body {
@@ -64,12 +64,12 @@ impl Clock {
     }
 
     /// Whether it knows what a thread did at `time`.
-    pub fn knows(&self, block: u32, thread: u32, time: u32) -> bool {
+    pub(crate) fn knows(&self, block: u32, thread: u32, time: u32) -> bool {
         time <= self.time(Key::Block(block), 0)
             || time <= self.time(Key::Warp(block, thread / 32), thread as usize % 32)
     }
 
-    pub fn join(&mut self, other: &Self) {
+    pub(crate) fn join(&mut self, other: &Self) {
         self.0 = match (&self.0, &other.0) {
             (Some(ours), Some(theirs)) => Some(join(ours, theirs)),
             (None, theirs) => theirs.clone(),

@@ -163,15 +163,14 @@ impl Code {
     }
 
     pub(crate) fn site(&self, index: u32, label: impl Into<String>) -> Site {
-        let mut site = Site { label: label.into(), kernel: Some(self.name.clone()), ..Site::default() };
+        let mut site = Site::new(label, Some(self.name.clone()));
         let Some(origin) = self.origins.get(index as usize).filter(|origin| origin.line != 0) else {
             return site;
         };
         let function = &self.functions[&origin.function];
         let text =
             function.text.lines().nth(origin.line.saturating_sub(function.line) as usize).unwrap_or("");
-        site.ptx =
-            Some(PtxLine { line: origin.line, text: text.split_whitespace().collect::<Vec<_>>().join(" ") });
+        site.ptx = Some(PtxLine::new(origin.line, text.split_whitespace().collect::<Vec<_>>().join(" ")));
 
         let unplaced = origin.source.is_none_or(|at| origin.in_library && at.inlined_at.is_none());
         let origin = unplaced.then(|| self.own_caller(index)).flatten().unwrap_or(origin);
@@ -180,11 +179,8 @@ impl Code {
         let chain: Vec<_> = std::iter::successors(origin.source, caller).filter(|at| at.line != 0).collect();
         let file = |at: &syntax::SourceLine| &self.files[at.file as usize];
         let own = chain.iter().position(|at| !is_toolkit(file(at))).unwrap_or(0);
-        let shown = |at: &syntax::SourceLine| SourceLine {
-            file: file(at).clone(),
-            line: at.line,
-            column: at.column,
-            text: read_line(file(at), at.line),
+        let shown = |at: &syntax::SourceLine| {
+            SourceLine::new(file(at).clone(), at.line, at.column, read_line(file(at), at.line))
         };
         site.source = chain[own..].iter().map(shown).collect();
         site

@@ -53,7 +53,7 @@ pub(crate) enum Distance {
 }
 
 impl Distance {
-    pub fn needs(self) -> Reach {
+    pub(crate) fn needs(self) -> Reach {
         match self {
             Self::Warp | Self::Block => Reach::Block,
             Self::Cluster => Reach::Cluster,
@@ -76,21 +76,21 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub const WRITE: u32 = 4;
+    pub(crate) const WRITE: u32 = 4;
     /// It is `volatile`, and no part of a fenced hand-off.
-    pub const VOLATILE: u32 = 8;
+    pub(crate) const VOLATILE: u32 = 8;
     /// An atomic read has seen this write, which orders it before whatever that reader does next.
-    pub const OBSERVED: u32 = 16;
+    pub(crate) const OBSERVED: u32 = 16;
     /// It is a `cp.async` that has not been waited for, and so is ordered before nothing.
-    pub const IN_FLIGHT: u32 = 32;
+    pub(crate) const IN_FLIGHT: u32 = 32;
     /// Later times count as this one, which loses races and invents none.
-    pub const LAST_TIME: u32 = u32::MAX >> 6;
+    pub(crate) const LAST_TIME: u32 = u32::MAX >> 6;
     const LAST_ORIGIN: u32 = u32::MAX >> 14;
     /// The index of the stride that gives a whole sector to one thread.
     const ONE_THREAD: u32 = 5;
 
     /// An entry with no bytes yet.
-    pub fn new(block: u32, time: u32, origin: u32, flags: u32, reach: Reach) -> Self {
+    pub(crate) fn new(block: u32, time: u32, origin: u32, flags: u32, reach: Reach) -> Self {
         let origin = if origin > Self::LAST_ORIGIN { 0 } else { origin };
         let who = origin << 14 | Self::ONE_THREAD << 10;
         Self { bytes: 0, block, when: time << 6 | flags | reach as u32, who }
@@ -98,11 +98,11 @@ impl Entry {
 
     /// The same, for a thread's aligned access of a power of two bytes.
     #[inline]
-    pub fn by(self, thread: u32, address: u64, size: u32) -> Self {
+    pub(crate) fn by(self, thread: u32, address: u64, size: u32) -> Self {
         self.covering(u32::MAX >> (32 - size) << (address % 32)).with(size.ilog2(), thread)
     }
 
-    pub fn covering(self, bytes: u32) -> Self {
+    pub(crate) fn covering(self, bytes: u32) -> Self {
         Self { bytes, ..self }
     }
 
@@ -113,19 +113,19 @@ impl Entry {
         Self { who: strided.who | thread.wrapping_sub(strided.step(self.bytes)) & 1023, ..self }
     }
 
-    pub fn time(self) -> u32 {
+    pub(crate) fn time(self) -> u32 {
         self.when >> 6
     }
 
-    pub fn has(self, flag: u32) -> bool {
+    pub(crate) fn has(self, flag: u32) -> bool {
         self.when & flag != 0
     }
 
-    pub fn reach(self) -> Reach {
+    pub(crate) fn reach(self) -> Reach {
         [Reach::None, Reach::Block, Reach::Cluster, Reach::Device][self.when as usize & 3]
     }
 
-    pub fn origin(self) -> u32 {
+    pub(crate) fn origin(self) -> u32 {
         self.who >> 14
     }
 
@@ -137,7 +137,7 @@ impl Entry {
 
     /// The thread that accessed the first of `bytes`.
     #[inline]
-    pub fn thread(self, bytes: u32) -> u32 {
+    pub(crate) fn thread(self, bytes: u32) -> u32 {
         ((self.who & 1023) + self.step(bytes)) & 1023
     }
 
@@ -195,12 +195,12 @@ pub(crate) struct Conflict {
 pub(crate) struct History(SmallVec<[Entry; 1]>);
 
 impl History {
-    pub fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[Entry] {
         &self.0
     }
 
     /// Replaces the `cp.async` writes to some bytes with an ordinary one.
-    pub fn land(&mut self, new: Entry) {
+    pub(crate) fn land(&mut self, new: Entry) {
         self.0
             .iter_mut()
             .filter(|entry| entry.has(Entry::IN_FLIGHT))
@@ -212,7 +212,7 @@ impl History {
     ///
     /// `unordered` gives the distance to an entry's thread, or `None` if that access happens before the new one.
     #[inline]
-    pub fn record(
+    pub(crate) fn record(
         &mut self,
         new: Entry,
         observes: bool,

@@ -28,11 +28,11 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub fn is_in(self, clock: &Clock) -> bool {
+    pub(crate) fn is_in(self, clock: &Clock) -> bool {
         self.count <= clock.time(Key::Timeline(self.timeline), 0)
     }
 
-    pub fn added_to(self, clock: &Clock) -> Clock {
+    pub(crate) fn added_to(self, clock: &Clock) -> Clock {
         let mut sum = Clock::of(Key::Timeline(self.timeline), &[self.count]);
         sum.join(clock);
         sum
@@ -79,7 +79,7 @@ pub(crate) enum What {
 
 impl Record {
     /// The position in its grid of the block with this serial number.
-    pub fn block(&self, serial: u32) -> u32 {
+    pub(crate) fn block(&self, serial: u32) -> u32 {
         serial.wrapping_sub(self.first_block as u32)
     }
 }
@@ -98,7 +98,7 @@ pub(crate) struct Order {
 
 impl Order {
     /// Places work that the host asks for now.
-    pub fn issue(&mut self, after: &Moment) -> (Stamp, Clock) {
+    pub(crate) fn issue(&mut self, after: &Moment) -> (Stamp, Clock) {
         let mut after = after.0.clone();
         after.join(&self.host);
         let is_past =
@@ -113,7 +113,7 @@ impl Order {
     }
 
     /// All that a ticket's work follows, with what earlier work has learned since the ticket was issued.
-    pub fn before(&self, ticket: &Ticket) -> Clock {
+    pub(crate) fn before(&self, ticket: &Ticket) -> Clock {
         let mut after = ticket.after.clone();
         for (timeline, lessons) in &self.learned {
             let known = after.time(Key::Timeline(*timeline), 0);
@@ -124,7 +124,7 @@ impl Order {
         after
     }
 
-    pub fn begin(&mut self, ticket: &Ticket, blocks: u64, what: What) -> Work {
+    pub(crate) fn begin(&mut self, ticket: &Ticket, blocks: u64, what: What) -> Work {
         let (index, first_block, stamp) = (self.records.len() as u32, self.blocks, ticket.stamp);
         self.blocks += blocks.min(u32::MAX.into());
         self.records.push(Record { first_block, stamp, queue: ticket.queue.clone(), what });
@@ -132,7 +132,7 @@ impl Order {
     }
 
     /// Notes that whatever follows the work at `stamp` also follows `lesson`.
-    pub fn learn(&mut self, stamp: Stamp, lesson: &Clock) {
+    pub(crate) fn learn(&mut self, stamp: Stamp, lesson: &Clock) {
         let position =
             self.learned.iter().position(|(timeline, _)| *timeline == stamp.timeline).unwrap_or_else(|| {
                 self.learned.push((stamp.timeline, Vec::new()));
@@ -146,14 +146,14 @@ impl Order {
     }
 
     /// The latest work that has a block with this serial number, and its index. Serial numbers wrap.
-    pub fn work_of(&self, serial: u32) -> (u32, &Record) {
+    pub(crate) fn work_of(&self, serial: u32) -> (u32, &Record) {
         let last = self.blocks - 1;
         let full = last.saturating_sub((last as u32).wrapping_sub(serial).into());
         let index = self.records.partition_point(|record| record.first_block <= full) - 1;
         (index as u32, &self.records[index])
     }
 
-    pub fn record(&self, index: u32) -> &Record {
+    pub(crate) fn record(&self, index: u32) -> &Record {
         &self.records[index as usize]
     }
 }

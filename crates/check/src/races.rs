@@ -3,8 +3,8 @@
 use anywarp_findings::Site;
 
 use crate::history::{Distance, Entry, Reach};
+use crate::host::{host_place, host_site};
 use crate::order::{Order, What};
-use crate::{host_place, host_site};
 
 pub(crate) const STREAM_HELP: &str =
     "order them with an event (cudaEventRecord and cudaStreamWaitEvent), a graph edge, or a wait by the host";
@@ -41,7 +41,7 @@ impl Order {
         match &record.what {
             What::Kernel(shape) => {
                 let who = (record.block(entry.block), entry.thread(entry.bytes));
-                Site { queue, ..shape.site(entry.origin(), verb(entry), who) }
+                shape.site(entry.origin(), verb(entry), who).in_queue(queue)
             }
             What::Host(what) => host_site(format!("{} by {what}", verb(entry)), queue.as_deref()),
         }

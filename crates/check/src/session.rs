@@ -65,7 +65,8 @@ impl Session {
         }
         let State { tallies, positions, sink } = &mut *self.state.lock();
         let position = *positions.entry((kind, places)).or_insert_with(|| {
-            let finding = Finding { count: 0, ..build() };
+            let mut finding = build();
+            finding.count = 0;
             tallies.push(Tally { suppressed: self.options.suppresses(&finding), finding, total: 0 });
             tallies.len() - 1
         });

@@ -71,7 +71,7 @@ fn bytes_of(piece: &Range<u64>) -> u32 {
 }
 
 impl Shadow {
-    pub fn new(unset: bool) -> Self {
+    pub(crate) fn new(unset: bool) -> Self {
         Self { untouched: if unset { u32::MAX } else { 0 }, ..Self::default() }
     }
 
@@ -91,13 +91,13 @@ impl Shadow {
     }
 
     #[inline]
-    pub fn sector(&mut self, address: u64) -> &mut Sector {
+    pub(crate) fn sector(&mut self, address: u64) -> &mut Sector {
         self.page(address).sector(address)
     }
 
     /// Calls `change` with each sector of `range`, its address, and its bytes in the range. Like sectors of a whole
     /// page may be changed by one call.
-    pub fn update(&mut self, range: Range<u64>, mut change: impl FnMut(&mut Sector, u64, u32)) {
+    pub(crate) fn update(&mut self, range: Range<u64>, mut change: impl FnMut(&mut Sector, u64, u32)) {
         for part in pieces(range, PAGE) {
             let page = self.page(part.start);
             if part.end - part.start < PAGE {
@@ -125,7 +125,7 @@ impl Shadow {
     }
 
     /// The runs of unset bytes in `range`.
-    pub fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
+    pub(crate) fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
         let mut runs = Vec::<Range<u64>>::new();
         let mut add = |run: Range<u64>| match runs.last_mut() {
             Some(last) if last.end == run.start => last.end = run.end,
@@ -149,7 +149,7 @@ impl Shadow {
     }
 
     /// Each sector of each page that has been touched, with its address, lowest first.
-    pub fn touched(&self) -> impl Iterator<Item = (u64, &Sector)> {
+    pub(crate) fn touched(&self) -> impl Iterator<Item = (u64, &Sector)> {
         let mut pages: Vec<_> = self.numbers.iter().collect();
         pages.sort_unstable();
         pages.into_iter().flat_map(move |(number, &index)| {

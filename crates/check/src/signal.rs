@@ -14,12 +14,12 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
-    pub fn new(work: &Work) -> Self {
+    pub(crate) fn new(work: &Work) -> Self {
         Self { wide: Clock::default(), near: Vec::new(), writer: Some(work.stamp) }
     }
 
     /// Makes it ready for `work` to add to. What that follows anyway need not be passed on.
-    pub fn reopen(&mut self, work: &Work) {
+    pub(crate) fn reopen(&mut self, work: &Work) {
         match self.writer {
             Some(writer) if writer == work.stamp => {}
             Some(writer) if writer.is_in(&work.after) => *self = Self::new(work),

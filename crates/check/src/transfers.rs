@@ -6,10 +6,11 @@ use anywarp_findings::{Finding, Kind, Site};
 
 use crate::allocations::{Id, Source};
 use crate::history::{Conflict, Distance, Entry, Reach};
+use crate::host::{host_place, host_site};
 use crate::order::{Order, What, Work};
 use crate::races::STREAM_HELP;
 use crate::signal::Signal;
-use crate::{Checker, Ticket, World, host_place, host_site};
+use crate::{Checker, Ticket, World};
 
 /// A copy or fill of no more than this may be setting a flag that a running kernel polls.
 const FLAG_BYTES: u64 = 8;
@@ -47,19 +48,18 @@ impl World {
             if let Some((birth, queue)) = &allocation.birth
                 && !birth.is_in(&work.after)
             {
-                ticket.session.report(Kind::StreamRace, [place, 0], || Finding {
-                    memory: Some(allocation.describe(part.start)),
-                    ..before_birth(order.site_of(new, true), queue)
+                ticket.session.report(Kind::StreamRace, [place, 0], || {
+                    before_birth(order.site_of(new, true), queue).about(allocation.describe(part.start))
                 });
             }
             let Some(shadow) = &mut allocation.shadow else {
-                ticket.session.report(Kind::UseAfterFree, [place, 0], || Finding {
-                    memory: Some(allocation.describe(part.start)),
-                    ..Finding::new(
+                ticket.session.report(Kind::UseAfterFree, [place, 0], || {
+                    Finding::new(
                         Kind::UseAfterFree,
                         "memory is used after it was freed",
                         [order.site_of(new, true)],
                     )
+                    .about(allocation.describe(part.start))
                 });
                 continue;
             };
@@ -87,9 +87,9 @@ impl World {
                 );
             }
             for (other, address, old) in found {
-                ticket.session.report(Kind::StreamRace, [place.min(other), place.max(other)], || Finding {
-                    memory: Some(allocation.describe(address)),
-                    ..stream_race([order.site_of(new, true), order.site_of(old, true)])
+                ticket.session.report(Kind::StreamRace, [place.min(other), place.max(other)], || {
+                    stream_race([order.site_of(new, true), order.site_of(old, true)])
+                        .about(allocation.describe(address))
                 });
             }
         }
@@ -103,12 +103,14 @@ impl World {
 
 pub(crate) fn stream_race(sites: [Site; 2]) -> Finding {
     let message = "two launches or copies use the same memory, and nothing orders them";
-    Finding { help: Some(STREAM_HELP.into()), ..Finding::new(Kind::StreamRace, message, sites) }
+    Finding::new(Kind::StreamRace, message, sites).with_help(STREAM_HELP)
 }
 
 pub(crate) fn before_birth(site: Site, queue: &str) -> Finding {
     let message = "memory is used, and nothing orders that after its stream-ordered allocation";
-    Finding { message: message.into(), ..stream_race([site, host_site("allocated", Some(queue))]) }
+    let mut finding = stream_race([site, host_site("allocated", Some(queue))]);
+    finding.message = message.into();
+    finding
 }
 
 impl Checker {
@@ -135,13 +137,13 @@ impl Checker {
             }
         }
         if let Some(from) = downloaded.filter(|_| all_unset) {
-            ticket.session.report(Kind::UnsetRead, [host_place("download", 0); 2], || Finding {
-                memory: world.allocations.holding(from).map(|id| world.allocations.get(id).describe(from)),
-                ..Finding::new(
+            ticket.session.report(Kind::UnsetRead, [host_place("download", 0); 2], || {
+                Finding::new(
                     Kind::UnsetRead,
                     "a copy to the host reads only bytes that nothing has set",
                     [host_site("read by a copy", Some(&ticket.queue))],
                 )
+                .about(world.allocations.holding(from).map(|id| world.allocations.get(id).describe(from)))
             });
         }
     }
@@ -187,14 +189,14 @@ impl Checker {
         for (address, sector) in allocation.shadow.take().iter().flat_map(|shadow| shadow.touched()) {
             for &old in sector.history.entries() {
                 if order.unordered(&work, old, old.thread(old.bytes)).is_some() {
-                    ticket.session.report(Kind::UseAfterFree, [order.place_of(old), 1], || Finding {
-                        memory: Some(allocation.describe(address + u64::from(old.bytes.trailing_zeros()))),
-                        help: Some(STREAM_HELP.into()),
-                        ..Finding::new(
+                    ticket.session.report(Kind::UseAfterFree, [order.place_of(old), 1], || {
+                        Finding::new(
                             Kind::UseAfterFree,
                             "memory is used, and nothing orders that before its stream-ordered free",
                             [order.site_of(old, true), host_site("freed", Some(&ticket.queue))],
                         )
+                        .about(allocation.describe(address + u64::from(old.bytes.trailing_zeros())))
+                        .with_help(STREAM_HELP)
                     });
                 }
             }

@@ -66,11 +66,8 @@ fn seconds(text: &str) -> Result<Duration> {
 impl Flags {
     /// Also finds out now, and not after a long run, if the report cannot be written.
     pub fn options(&self) -> Result<check::Options> {
-        let mut options = check::Options {
-            suppressions: self.suppress.clone(),
-            timeout: self.timeout,
-            ..Default::default()
-        };
+        let mut options = check::Options::default();
+        (options.suppressions, options.timeout) = (self.suppress.clone(), self.timeout);
         if !self.checks.is_empty() {
             options.checks.clone_from(&self.checks);
         }

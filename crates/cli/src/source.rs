@@ -70,7 +70,8 @@ impl Source {
         let scratch = tempfile::tempdir()?;
         let (input, output) = (scratch.path().join("kernel.cu"), scratch.path().join("kernel.ptx"));
         fs::write(&input, format!("#line 1 {:?}\n{text}", self.to_string()))?;
-        match Command::new("nvcc").arg("-ptx").args(options).arg(input).arg("-o").arg(&output).output() {
+        let Some(nvcc) = crate::nvcc::find() else { return Err(refusal.into()) };
+        match Command::new(nvcc).arg("-ptx").args(options).arg(input).arg("-o").arg(&output).output() {
             Ok(nvcc) if nvcc.status.success() => Ok(fs::read(output)?),
             Ok(nvcc) => bail!("cannot compile {self}:\n{}", String::from_utf8_lossy(&nvcc.stderr).trim_end()),
             Err(_) => Err(refusal.into()),

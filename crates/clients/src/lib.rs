@@ -3,6 +3,7 @@
 //!
 //! `answers/` holds what some of them printed on an H100. `NAME.12.tsv` and `NAME.13.tsv` are `NAME.cu`, built
 //! by nvcc 12.9 and 13.0 and run with NVIDIA's own runtime of that version.
+#![warn(unreachable_pub)]
 
 mod build;
 mod run;

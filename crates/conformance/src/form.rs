@@ -63,12 +63,12 @@ pub(crate) struct Register {
 }
 
 impl Register {
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("%{}_{}", self.role, self.ty.name())
     }
 
     /// The bytes that it takes in memory. Predicates and bytes are kept in 16 bits.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.ty.bytes().max(2) as usize
     }
 }

@@ -106,7 +106,7 @@ fn verdicts(form: &Form, mut results: &[u8]) -> Vec<(usize, u64, u64)> {
 }
 
 /// A short text that is equal for results that count as the same.
-pub fn digest(form: &Form, results: &[u8]) -> String {
+pub(crate) fn digest(form: &Form, results: &[u8]) -> String {
     format!("{:08x}", crate::hash(verdicts(form, results).into_iter().map(|(.., verdict)| verdict)) >> 32)
 }
 

@@ -25,7 +25,7 @@ fn declare(ptx: &mut String, register: &Register) {
 }
 
 impl Batch {
-    pub fn new(family: &Family, forms: &[Form]) -> Self {
+    pub(crate) fn new(family: &Family, forms: &[Form]) -> Self {
         let cluster = if family.name == "cluster" { ".reqnctapercluster 2" } else { "" };
         let mut ptx = format!(
             ".version 8.7\n.target sm_90\n.address_size 64\n{}

@@ -2,6 +2,7 @@
 //!
 //! `forms/` lists the forms, and `recorded/` has a digest of the results that an H200 gave for each.
 //! This crate may use any other.
+#![warn(unreachable_pub)]
 
 mod device;
 mod form;
@@ -14,7 +15,8 @@ use std::path::PathBuf;
 
 pub use device::Device;
 pub use form::{Family, Form};
-pub use judge::{differences, digest};
+pub use judge::differences;
+use judge::digest;
 
 /// How many sets of operands each form runs on, one for each thread.
 const SAMPLES: usize = 1024;

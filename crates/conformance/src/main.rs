@@ -74,6 +74,7 @@ fn main() -> Outcome {
             Ok(())
         }),
         ["ptx", folder] => each(&|family| {
+            fs::create_dir_all(folder)?;
             let path = |index| Path::new(folder).join(format!("{}-{index}.ptx", family.name));
             Ok(family.kernels().enumerate().try_for_each(|(index, ptx)| fs::write(path(index), ptx))?)
         }),

@@ -1,42 +1,29 @@
 //! Finds a CUDA driver at run time, NVIDIA's or anywarp's, and holds the table of its entry points.
 //!
 //! Everything above the driver API calls it through here. This crate depends on `anywarp-sys` only.
+#![warn(unreachable_pub)]
 
 mod error;
+mod interface;
 mod table;
 
 use std::ffi::{OsStr, c_void};
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use anywarp_sys::driver::{CUfunction, CUresult};
+use anywarp_sys::interface::{Interface, SYMBOL};
 
 pub use error::{Error, LoadError};
 pub use table::Table;
 
 /// The name under which both drivers are installed.
-pub const LIBRARY_NAME: &str = "libcuda.so.1";
-
-/// The one export that anywarp's driver has and NVIDIA's lacks.
-const INTERFACE_SYMBOL: &str = "anywarpGetInterface";
-
-/// How `anywarp_libcuda::Interface` starts. That crate may not be linked in.
-#[repr(C)]
-struct Extras {
-    _size: usize,
-    last_error: unsafe extern "C" fn(*mut u8, usize) -> usize,
-    can_run: unsafe extern "C" fn(CUfunction) -> CUresult,
-    start_checking: unsafe extern "C" fn(*const std::ffi::c_char) -> CUresult,
-    take_findings: unsafe extern "C" fn(Take, *mut c_void) -> CUresult,
-}
-
-type Take = unsafe extern "C" fn(*mut c_void, *const u8, usize);
+const LIBRARY_NAME: &str = "libcuda.so.1";
 
 /// A driver. It dereferences to the [`Table`] in which a null stream is the legacy default stream.
 pub struct Driver {
     legacy: Box<Table>,
     per_thread: Box<Table>,
-    interface: Option<unsafe extern "C" fn()>,
+    interface: Option<&'static Interface>,
 }
 
 impl Driver {
@@ -51,7 +38,7 @@ impl Driver {
     ///
     /// # Safety
     /// The library's initialisers run, and its `cu*` exports must have the driver API's signatures.
-    pub unsafe fn open(name: impl AsRef<OsStr>) -> Result<Self, LoadError> {
+    unsafe fn open(name: impl AsRef<OsStr>) -> Result<Self, LoadError> {
         let name = name.as_ref();
         let shown = || name.to_string_lossy().into_owned();
         // SAFETY: the caller vouches for the library.
@@ -74,6 +61,7 @@ impl Driver {
     /// # Safety
     /// Each address must be that of a function with the named one's signature, and stay valid.
     pub unsafe fn from_lookup(lookup: impl Fn(&str) -> Option<NonNull<c_void>>) -> Self {
+        type Get = extern "C" fn() -> &'static Interface;
         let function = |symbol: &str| {
             let address = lookup(symbol)?;
             // SAFETY: the caller promises that each address is a function.
@@ -82,7 +70,9 @@ impl Driver {
         Self {
             legacy: Table::fill(|name, _| function(name)),
             per_thread: Table::fill(|name, twin| function(twin.unwrap_or(name))),
-            interface: function(INTERFACE_SYMBOL),
+            // SAFETY: that is the signature of `anywarpGetInterface`.
+            interface: function(SYMBOL)
+                .map(|get| unsafe { std::mem::transmute::<unsafe extern "C" fn(), Get>(get) }()),
         }
     }
 
@@ -94,58 +84,6 @@ impl Driver {
     /// Whether this is anywarp's CPU device.
     pub fn is_anywarp(&self) -> bool {
         self.interface.is_some()
-    }
-
-    /// The address of `anywarpGetInterface`, which `anywarp-libcuda` declares.
-    pub fn interface(&self) -> Option<NonNull<c_void>> {
-        NonNull::new(self.interface? as *mut c_void)
-    }
-
-    /// What the CPU device has to say about this thread's last failed call. A GPU says nothing.
-    pub fn last_error(&self) -> Option<String> {
-        let read = self.extras()?.last_error;
-        // SAFETY: each call is given the size of its buffer, and returns the text's whole length.
-        let text = unsafe {
-            let mut text = vec![0; read([0].as_mut_ptr(), 1) + 1];
-            read(text.as_mut_ptr(), text.len());
-            text
-        };
-        let text = String::from_utf8_lossy(&text[..text.len() - 1]);
-        (!text.is_empty()).then(|| text.into_owned())
-    }
-
-    /// Fails for a kernel that the CPU device cannot run. [`Self::last_error`] then says why.
-    ///
-    /// # Safety
-    /// `function` is a `CUfunction` or a `CUkernel`.
-    pub unsafe fn can_run(&self, function: CUfunction) -> Result<(), Error> {
-        // SAFETY: as the caller promises.
-        self.extras().map_or(Ok(()), |extras| table::check(unsafe { (extras.can_run)(function) }))
-    }
-
-    /// Has the CPU device check the current context's work, with options in `anywarp-findings`' form.
-    pub fn start_checking(&self, options: &std::ffi::CStr) -> Result<(), Error> {
-        let start = self.extras().ok_or(Error::Missing(INTERFACE_SYMBOL))?.start_checking;
-        // SAFETY: the options are a C string.
-        table::check(unsafe { start(options.as_ptr()) })
-    }
-
-    /// Waits for that context, and gives what has been found since the last call, in that crate's form.
-    pub fn take_findings(&self) -> Result<String, Error> {
-        unsafe extern "C" fn take(lines: *mut c_void, text: *const u8, size: usize) {
-            // SAFETY: `lines` is the vector below, and the driver passes `size` bytes.
-            unsafe { (*lines.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(text, size)) }
-        }
-        let (extras, mut lines) = (self.extras().ok_or(Error::Missing(INTERFACE_SYMBOL))?, Vec::<u8>::new());
-        // SAFETY: `take` is given the vector that it expects.
-        table::check(unsafe { (extras.take_findings)(take, (&raw mut lines).cast()) })?;
-        Ok(String::from_utf8_lossy(&lines).into_owned())
-    }
-
-    fn extras(&self) -> Option<&'static Extras> {
-        type Get = extern "C" fn() -> &'static Extras;
-        // SAFETY: that is the signature of `anywarpGetInterface`.
-        Some(unsafe { std::mem::transmute::<unsafe extern "C" fn(), Get>(self.interface?) }())
     }
 }
 

@@ -6,6 +6,7 @@ use crate::Kind;
 
 /// One bug, however often it happened. The details are those of the first time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// What sort of bug it is.
     pub kind: Kind,
@@ -23,6 +24,7 @@ pub struct Finding {
 
 /// A place in a kernel, or a piece of work that the host asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Site {
     /// What happened here.
     pub label: String,
@@ -42,6 +44,7 @@ pub struct Site {
 
 /// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SourceLine {
     /// The file, as the compiler named it.
     pub file: String,
@@ -55,6 +58,7 @@ pub struct SourceLine {
 
 /// A line of PTX.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PtxLine {
     /// The line, from 1.
     pub line: u32,
@@ -64,6 +68,7 @@ pub struct PtxLine {
 
 /// An allocation or a variable, and a place relative to it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Memory {
     /// What it is, such as "device allocation 2".
     pub name: String,
@@ -74,11 +79,6 @@ pub struct Memory {
 }
 
 impl Finding {
-    /// A finding that has happened once.
-    pub fn new(kind: Kind, message: impl Into<String>, sites: impl Into<Vec<Site>>) -> Self {
-        Self { kind, message: message.into(), sites: sites.into(), memory: None, help: None, count: 1 }
-    }
-
     /// Where it is, in no order. Repeats share this and their kind.
     pub(crate) fn places(&self) -> Vec<String> {
         let mut places: Vec<_> = self.sites.iter().map(Site::place).collect();

@@ -2,7 +2,9 @@
 //!
 //! The device that checks and the tools that report both use this crate, so it uses no other of anywarp's.
 #![forbid(unsafe_code)]
+#![warn(unreachable_pub)]
 
+mod device;
 mod finding;
 mod kind;
 mod options;

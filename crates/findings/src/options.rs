@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Check, Finding, Kind};
 
-/// What to look for. The default is every check but leaks, with no time limit.
+/// What to look for. The default is every check but leaks, with no time limit. Start from it, and set fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Options {
     /// The checks to make.
     pub checks: Vec<Check>,
@@ -26,26 +27,10 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Whether this kind is looked for. Asking for a time limit is asking to hear of it.
-    pub fn wants(&self, kind: Kind) -> bool {
-        kind == Kind::Timeout || self.checks.contains(&kind.check())
-    }
-
     /// Whether a suppression covers a finding.
+    #[doc(hidden)]
     pub fn suppresses(&self, finding: &Finding) -> bool {
         self.suppressions.iter().any(|suppression| suppression.covers(finding))
-    }
-
-    /// The form in which options reach the device.
-    #[doc(hidden)]
-    pub fn encode(&self) -> String {
-        serde_json::json!(self).to_string()
-    }
-
-    /// Undoes [`Self::encode`].
-    #[doc(hidden)]
-    pub fn decode(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text).map_err(|why| format!("these are not options that anywarp wrote: {why}"))
     }
 }
 

@@ -15,6 +15,7 @@ pub struct Report {
 
 impl Report {
     /// Folds the repeats among `findings`, and leaves out those that `suppress` picks.
+    #[doc(hidden)]
     pub fn new(findings: impl IntoIterator<Item = Finding>, suppress: impl Fn(&Finding) -> bool) -> Self {
         let (mut folded, mut positions) = (Vec::<Finding>::new(), HashMap::new());
         for finding in findings {
@@ -84,18 +85,5 @@ impl Report {
 impl std::fmt::Debug for Report {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "\n{self}")
-    }
-}
-
-/// Findings leave the device as lines of JSON, so that those of many processes can share a file.
-#[doc(hidden)]
-impl Finding {
-    pub fn encode(&self) -> String {
-        format!("{}\n", json!(self))
-    }
-
-    /// A process that was killed may have left part of a line, which is passed over.
-    pub fn decode_all(lines: &str) -> impl Iterator<Item = Self> {
-        lines.lines().filter_map(|line| serde_json::from_str(line).ok())
     }
 }

@@ -1,8 +1,9 @@
 //! Findings as a compiler would print them.
 
 use std::fmt::{self, Display, Formatter};
+use std::path::Path;
 
-use crate::{Finding, Memory, Report, Site};
+use crate::{Finding, Memory, Report, Site, SourceLine};
 
 /// Text from the program, with whatever could steer a terminal or forge a line spelled out.
 fn plain(text: &str) -> String {
@@ -44,6 +45,12 @@ fn shown(site: &Site) -> Option<(u32, u32, &str)> {
     source.or(site.ptx.as_ref().map(|ptx| (ptx.line, 0, &*ptx.text)))
 }
 
+/// Relative to the current folder if it is inside that, as a compiler would name it.
+fn file(at: &SourceLine) -> String {
+    let inside = std::env::current_dir().ok().and_then(|here| Path::new(&at.file).strip_prefix(here).ok());
+    plain(inside.and_then(Path::to_str).unwrap_or(&at.file))
+}
+
 fn write_site(f: &mut Formatter<'_>, site: &Site, margin: &str, kernel: bool) -> fmt::Result {
     let label = plain(&site.to_string());
     let Some((line, column, text)) = shown(site) else {
@@ -52,9 +59,9 @@ fn write_site(f: &mut Formatter<'_>, site: &Site, margin: &str, kernel: bool) ->
     };
     match site.source.first() {
         Some(at) if at.text.is_some() => {
-            write!(f, "{margin}--> {}:{}:{}", plain(&at.file), at.line, at.column.max(1))?
+            write!(f, "{margin}--> {}:{}:{}", file(at), at.line, at.column.max(1))?
         }
-        Some(at) => write!(f, "{margin}--> {}:{}, PTX line {line}", plain(&at.file), at.line)?,
+        Some(at) => write!(f, "{margin}--> {}:{}, PTX line {line}", file(at), at.line)?,
         None => write!(f, "{margin}--> PTX line {line}")?,
     }
     site.kernel.as_ref().filter(|_| kernel).map_or(Ok(()), |name| write!(f, ", in `{}`", plain(name)))?;
@@ -67,7 +74,7 @@ fn write_site(f: &mut Formatter<'_>, site: &Site, margin: &str, kernel: bool) ->
     site.source
         .iter()
         .skip(1)
-        .try_for_each(|at| writeln!(f, "{margin} | inlined at {}:{}", plain(&at.file), at.line))
+        .try_for_each(|at| writeln!(f, "{margin} | inlined at {}:{}", file(at), at.line))
 }
 
 impl Display for Finding {

@@ -6,8 +6,9 @@ use anywarp_findings::{Finding, Kind, Report, Site, SourceLine};
 use serde_json::Value;
 
 fn site(kernel: &str, file: &str, line: u32, text: &str) -> Site {
-    let source = vec![SourceLine { file: file.into(), line, column: 3, text: Some(text.into()) }];
-    Site { label: "write".into(), kernel: Some(kernel.into()), source, ..Site::default() }
+    let mut site = Site::new("write", Some(kernel.into()));
+    site.source.push(SourceLine::new(file.into(), line, 3, Some(text.into())));
+    site
 }
 
 fn between(kind: Kind, lines: [u32; 2]) -> Finding {

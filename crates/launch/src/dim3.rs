@@ -37,6 +37,7 @@ impl Dim3 {
     }
 
     /// The position of element number `index` within this size, or `None` if there is no such element.
+    #[doc(hidden)]
     #[inline]
     pub fn position(self, index: u64) -> Option<Self> {
         let (x, y) = (u64::from(self.x), u64::from(self.y));

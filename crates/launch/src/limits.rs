@@ -137,6 +137,11 @@ impl Limits {
         Self { max_grid, shared_per_block: shared, shared_per_block_opt_in: shared, ..self }
     }
 
+    /// The compute capability, as [`Arch::number`] gives it.
+    pub const fn capability(&self) -> u32 {
+        self.major * 10 + self.minor
+    }
+
     /// The answer for a `CUdevice_attribute` number, if it is one of these limits.
     pub fn attribute(mut self, attribute: u32) -> Option<u32> {
         self.fields().into_iter().find(|(number, _)| *number == attribute).map(|(_, value)| *value)

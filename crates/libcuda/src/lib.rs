@@ -13,4 +13,3 @@ mod interface;
 mod nvrtc;
 
 pub use entry::{is_implemented, lookup};
-pub use interface::Interface;

@@ -23,5 +23,5 @@ pub mod syntax;
 mod types;
 
 pub use error::{Error, ErrorKind, Location};
-pub use image::{Code, CodeKind, Image};
+pub use image::{Code, CodeKind, Image, Loadable};
 pub use module::{Module, SharedLayout, Target, Unit, Version};

@@ -102,7 +102,7 @@ impl Api {
     }
 
     /// The types and constants that `base`, which the module imports, lacks or defines otherwise.
-    pub fn types(&self, base: &Api) -> String {
+    pub(crate) fn types(&self, base: &Api) -> String {
         let inherited: BTreeMap<_, _> = base.items().into_iter().collect();
         let mut own = BTreeSet::new();
         let mut text = String::new();
@@ -130,7 +130,7 @@ impl Api {
         paths.collect()
     }
 
-    pub fn layouts(&self) -> String {
+    pub(crate) fn layouts(&self) -> String {
         let rows = self.definitions.iter().filter_map(|(name, definition)| match definition {
             Definition::Record(record @ Record { spelling: Some(spelling), .. }) => {
                 Some(format!("    {name} {spelling:?} {{ {} }}", self.member_paths(record, "").join(", ")))
@@ -141,7 +141,7 @@ impl Api {
     }
 
     /// Each value of the enum `ty` with its name, and a description made from the name.
-    pub fn errors(&self, ty: &str) -> String {
+    pub(crate) fn errors(&self, ty: &str) -> String {
         let rows = self.definitions.iter().filter_map(|(name, definition)| match definition {
             Definition::Constant(of, _) if self.rust(of) == ty => {
                 Some(format!("    ({name}, c{name:?}, c{:?}),", describe(name)))
@@ -151,7 +151,7 @@ impl Api {
         format!("pub(crate) const ERRORS: &[({ty}, &CStr, &CStr)] = &[\n{}];\n", lines(rows))
     }
 
-    pub fn function_macro(&self, name: &str) -> Result<String> {
+    pub(crate) fn function_macro(&self, name: &str) -> Result<String> {
         let mut rows = Vec::new();
         for (function, signature) in &self.functions {
             if !is_twin(function) {
@@ -171,7 +171,7 @@ impl Api {
     }
 
     /// Pairs the versions in which a function changed with its symbols: `f`, `f_v2`, `f_v3` and so on.
-    pub fn entry_points(&self) -> Result<String> {
+    pub(crate) fn entry_points(&self) -> Result<String> {
         let mut rows = Vec::new();
         for (base, versions) in self.versions.iter().collect::<BTreeMap<_, _>>() {
             let names = (1..10).map(|n| if n == 1 { base.clone() } else { format!("{base}_v{n}") });

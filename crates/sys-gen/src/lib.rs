@@ -1,6 +1,7 @@
 //! Generates `anywarp-sys` from the CUDA headers: names, values, layouts and signatures, and no prose.
 //!
 //! It needs a C preprocessor (`cc`) and depends on no other crate of the workspace.
+#![warn(unreachable_pub)]
 
 mod emit;
 mod model;

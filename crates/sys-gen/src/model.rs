@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 #[derive(Clone, Debug)]
-pub enum Type {
+pub(crate) enum Type {
     /// A Rust primitive, or a name that the headers define.
     Named(String),
     /// `struct X`, `union X` or `enum X`, which a typedef may name later.
@@ -17,25 +17,25 @@ pub enum Type {
 }
 
 impl Type {
-    pub fn is_void(&self) -> bool {
+    pub(crate) fn is_void(&self) -> bool {
         matches!(self, Type::Named(name) if name == "c_void")
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Signature {
+pub(crate) struct Signature {
     pub params: Vec<Field>,
     pub result: Type,
 }
 
 #[derive(Clone, Debug)]
-pub struct Field {
+pub(crate) struct Field {
     pub name: String,
     pub ty: Type,
 }
 
 #[derive(Clone, Debug)]
-pub struct Record {
+pub(crate) struct Record {
     pub union: bool,
     pub align: Option<i128>,
     pub fields: Vec<Field>,
@@ -44,14 +44,14 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug)]
-pub enum Definition {
+pub(crate) enum Definition {
     Alias(Type),
     Record(Record),
     Constant(Type, i128),
 }
 
 #[derive(Default)]
-pub struct Api {
+pub(crate) struct Api {
     /// In the order of the headers.
     pub definitions: Vec<(String, Definition)>,
     pub functions: Vec<(String, Signature)>,
@@ -62,12 +62,12 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn definition(&self, name: &str) -> Option<&Definition> {
+    pub(crate) fn definition(&self, name: &str) -> Option<&Definition> {
         self.definitions.iter().find(|(known, _)| known == name).map(|(_, definition)| definition)
     }
 
     /// The size in bytes of a pointer or an integer, on a 64-bit Unix.
-    pub fn size_of(&self, ty: &Type) -> Option<i128> {
+    pub(crate) fn size_of(&self, ty: &Type) -> Option<i128> {
         match ty {
             Type::Pointer { .. } => Some(8),
             Type::Named(name) => match (name.as_str(), self.definition(name)) {
@@ -80,16 +80,16 @@ impl Api {
         }
     }
 
-    pub fn has_function(&self, name: &str) -> bool {
+    pub(crate) fn has_function(&self, name: &str) -> bool {
         self.functions.iter().any(|(known, _)| known == name)
     }
 
     /// The symbol that does the same as `name` with the per-thread default stream.
-    pub fn twin(&self, name: &str) -> Option<String> {
+    pub(crate) fn twin(&self, name: &str) -> Option<String> {
         ["_ptsz", "_ptds"].iter().map(|suffix| format!("{name}{suffix}")).find(|twin| self.has_function(twin))
     }
 }
 
-pub fn is_twin(name: &str) -> bool {
+pub(crate) fn is_twin(name: &str) -> bool {
     name.ends_with("_ptsz") || name.ends_with("_ptds")
 }

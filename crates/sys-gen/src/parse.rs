@@ -5,9 +5,9 @@ use crate::model::{Api, Definition, Field, Record, Signature, Type};
 use crate::preprocess::Source;
 
 /// The Rust name of a member that has none in C.
-pub const UNNAMED: &str = "anon";
+pub(crate) const UNNAMED: &str = "anon";
 
-pub fn parse(source: &Source) -> Result<Api> {
+pub(crate) fn parse(source: &Source) -> Result<Api> {
     let mut api = Api::default();
     let mut parser = Parser { tokens: &source.tokens, api: &mut api, align: None };
     while !parser.tokens.is_empty() {

@@ -5,13 +5,13 @@ use std::process::Command;
 
 use crate::Result;
 
-pub struct Source {
+pub(crate) struct Source {
     pub tokens: Vec<String>,
     /// Macros without parameters, each with the tokens of its body.
     pub macros: Vec<(String, Vec<String>)>,
 }
 
-pub fn preprocess(header: &str, includes: &[PathBuf], defines: &[&str]) -> Result<Source> {
+pub(crate) fn preprocess(header: &str, includes: &[PathBuf], defines: &[&str]) -> Result<Source> {
     let ours = Path::new(env!("CARGO_MANIFEST_DIR")).join("c");
     let mut command = Command::new("cc");
     command.args(["-E", "-dD", "-x", "c", "-std=c11", "-I"]).arg(ours.join("foreign"));

@@ -34,6 +34,7 @@ mod generated {
 }
 
 pub mod driver;
+pub mod interface;
 
 #[cfg(feature = "layouts")]
 pub use declare::Layout;

@@ -10,12 +10,13 @@ use rustc_hash::FxHashMap;
 use crate::commands::CommandBuffer;
 use crate::device::{Device, chain_of};
 use crate::dispatch::Entry;
-use crate::module::{FUNCTIONS, MODULES};
+use crate::function::FUNCTIONS;
+use crate::module::MODULES;
 use crate::record::Label;
 
-pub type PrivateData = Mutex<FxHashMap<vk::PrivateDataSlot, u64>>;
+pub(crate) type PrivateData = Mutex<FxHashMap<vk::PrivateDataSlot, u64>>;
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(crate) fn hook(name: &str) -> Option<Entry> {
     hooks! { name;
         PFN_vkSetDebugUtilsObjectNameEXT => set_name,
         PFN_vkSetDebugUtilsObjectTagEXT => set_tag,
@@ -28,7 +29,7 @@ pub fn hook(name: &str) -> Option<Entry> {
     }
 }
 
-pub fn private_hook(name: &str) -> Option<Entry> {
+pub(crate) fn private_hook(name: &str) -> Option<Entry> {
     hooks! { name;
         PFN_vkSetPrivateData => set_private,
         PFN_vkGetPrivateData => get_private,

@@ -5,12 +5,12 @@
 /// The first byte is one that no text starts with.
 const MAGIC: &[u8] = b"\x89anywarp cache 1";
 
-pub fn seal(code: &[u8]) -> Vec<u8> {
+pub(crate) fn seal(code: &[u8]) -> Vec<u8> {
     [MAGIC, &(code.len() as u64).to_le_bytes(), &crc32fast::hash(code).to_le_bytes(), code].concat()
 }
 
 /// The code in a cache, or `data` itself if that is not one.
-pub fn open(data: &[u8]) -> Result<&[u8], &'static str> {
+pub(crate) fn open(data: &[u8]) -> Result<&[u8], &'static str> {
     let differences = data.iter().zip(MAGIC).filter(|(found, expected)| found != expected).count();
     if differences > MAGIC.len().min(data.len()) / 4 {
         return Ok(data);

@@ -16,7 +16,7 @@ const PAGE: usize = 4096;
 
 /// # Safety
 /// `head` is null or starts a valid chain.
-pub unsafe fn walk(head: *const c_void) -> impl Iterator<Item = *mut Header> {
+pub(crate) unsafe fn walk(head: *const c_void) -> impl Iterator<Item = *mut Header> {
     let present = |entry: *mut Header| (!entry.is_null()).then_some(entry);
     // SAFETY: every structure of a chain starts with a header.
     iter::successors(present(head.cast_mut().cast()), move |entry| present(unsafe { (**entry).p_next }))
@@ -24,7 +24,7 @@ pub unsafe fn walk(head: *const c_void) -> impl Iterator<Item = *mut Header> {
 
 /// # Safety
 /// `head` is null or starts a valid chain that outlives the result.
-pub unsafe fn find<'a, T: TaggedStructure>(head: *const c_void) -> Option<&'a T> {
+pub(crate) unsafe fn find<'a, T: TaggedStructure>(head: *const c_void) -> Option<&'a T> {
     // SAFETY: the tag says that it is a `T`.
     unsafe { walk(head).find(|entry| (**entry).s_type == T::STRUCTURE_TYPE).map(|entry| &*entry.cast()) }
 }
@@ -33,7 +33,10 @@ pub unsafe fn find<'a, T: TaggedStructure>(head: *const c_void) -> Option<&'a T>
 ///
 /// # Safety
 /// `root` starts a valid, writable chain that outlives the result.
-pub unsafe fn answer<'a, T: TaggedStructure>(root: *mut c_void, query: impl FnOnce()) -> Option<&'a mut T> {
+pub(crate) unsafe fn answer<'a, T: TaggedStructure>(
+    root: *mut c_void,
+    query: impl FnOnce(),
+) -> Option<&'a mut T> {
     // SAFETY: the chain is writable, and is left as it was found.
     unsafe {
         let precedes = |entry: &*mut Header| {
@@ -52,7 +55,7 @@ pub unsafe fn answer<'a, T: TaggedStructure>(root: *mut c_void, query: impl FnOn
 }
 
 /// An input chain less one structure. The chain may be in read-only memory, so what precedes that is copied.
-pub struct Without {
+pub(crate) struct Without {
     pub head: *const c_void,
     _copies: Vec<Vec<u64>>,
 }
@@ -60,7 +63,7 @@ pub struct Without {
 impl Without {
     /// # Safety
     /// `head` is null or starts a valid chain that outlives the result.
-    pub unsafe fn new<T: TaggedStructure>(head: *const c_void) -> io::Result<Self> {
+    pub(crate) unsafe fn new<T: TaggedStructure>(head: *const c_void) -> io::Result<Self> {
         // SAFETY: the chain is valid, and each copy is large and aligned enough for a header.
         unsafe {
             let entries: Vec<_> = walk(head).collect();

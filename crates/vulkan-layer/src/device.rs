@@ -11,10 +11,12 @@ use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
 
 use crate::chain::Without;
-use crate::commands::{self, Pools};
+use crate::commands;
 use crate::cpu::{self, Context, Cpu};
 use crate::dispatch::{Entry, Next, Registry, array, guard, key};
+use crate::function;
 use crate::instance::Instance;
+use crate::pools::{self, Pools};
 use crate::report::Problem;
 use crate::route::{Route, lacks_its_cuda};
 use crate::{annotate, launch, loader, module, record};
@@ -24,7 +26,7 @@ static CHAINS: Registry<Arc<Next>> = Registry::new();
 /// The devices that enabled the extension.
 static DEVICES: Registry<Device> = Registry::new();
 
-pub struct Device {
+pub(crate) struct Device {
     pub next: Arc<Next>,
     pub core: ash::Device,
     pub limits: Limits,
@@ -33,7 +35,7 @@ pub struct Device {
     pub pools: Pools,
 }
 
-pub enum Backend {
+pub(crate) enum Backend {
     Native(extension::DeviceFn),
     BinaryImport(binary_import::DeviceFn),
     Cpu(Box<Cpu>),
@@ -42,19 +44,19 @@ pub enum Backend {
 impl Device {
     /// # Safety
     /// `handle` is a live device, queue or command buffer.
-    pub unsafe fn of(handle: impl Handle) -> Option<Arc<Self>> {
+    pub(crate) unsafe fn of(handle: impl Handle) -> Option<Arc<Self>> {
         // SAFETY: as the caller promises.
         DEVICES.share(unsafe { key(handle) })
     }
 
-    pub fn cpu(&self) -> Option<&Cpu> {
+    pub(crate) fn cpu(&self) -> Option<&Cpu> {
         match &self.backend {
             Backend::Cpu(cpu) => Some(cpu),
             Backend::Native(_) | Backend::BinaryImport(_) => None,
         }
     }
 
-    pub fn report(&self, problem: &Problem) {
+    pub(crate) fn report(&self, problem: &Problem) {
         self.next.instance.report(None, problem);
     }
 }
@@ -63,12 +65,12 @@ impl Device {
 ///
 /// # Safety
 /// `handle` is a live device, queue or command buffer, which outlives the result.
-pub unsafe fn chain_of<'a>(handle: impl Handle) -> Option<&'a Next> {
+pub(crate) unsafe fn chain_of<'a>(handle: impl Handle) -> Option<&'a Next> {
     // SAFETY: a device outlives what was made from it.
     unsafe { CHAINS.get(key(handle)).map(|next| &**next) }
 }
 
-pub unsafe extern "system" fn get_proc_addr(handle: vk::Device, name: *const c_char) -> Option<Entry> {
+pub(crate) unsafe extern "system" fn get_proc_addr(handle: vk::Device, name: *const c_char) -> Option<Entry> {
     // SAFETY: the device is live, and the name is a C string.
     let (name, next, device) =
         unsafe { (CStr::from_ptr(name).to_str().ok()?, chain_of(handle)?, Device::of(handle)) };
@@ -77,12 +79,14 @@ pub unsafe extern "system" fn get_proc_addr(handle: vk::Device, name: *const c_c
         PFN_vkDestroyDevice => destroy,
     };
     let Some(device) = device else { return always.or_else(|| next.find(name)) };
-    if let Some(own) = always.or_else(|| module::hook(name)).or_else(|| launch::hook(name)) {
+    if let Some(own) = always.or_else(|| extension_hook(name)) {
         return Some(own);
     }
     let theirs = next.find(name)?;
-    let everywhere =
-        commands::hook(name).or_else(|| annotate::hook(name)).or_else(|| annotate::private_hook(name));
+    let everywhere = pools::hook(name)
+        .or_else(|| commands::hook(name))
+        .or_else(|| annotate::hook(name))
+        .or_else(|| annotate::private_hook(name));
     match device.cpu() {
         Some(cpu) if everywhere.is_none() => {
             cpu::hook(name).or_else(|| record::hook(name)).or_else(|| cpu.targets.forward(name, theirs))
@@ -91,7 +95,7 @@ pub unsafe extern "system" fn get_proc_addr(handle: vk::Device, name: *const c_c
     }
 }
 
-pub unsafe extern "system" fn create(
+pub(crate) unsafe extern "system" fn create(
     physical: vk::PhysicalDevice,
     info: *const vk::DeviceCreateInfo<'_>,
     allocator: *const vk::AllocationCallbacks<'_>,
@@ -191,4 +195,9 @@ unsafe extern "system" fn destroy(handle: vk::Device, allocator: *const vk::Allo
             next!(next, PFN_vkDestroyDevice)(handle, allocator);
         }
     }
+}
+
+/// The extension's own six commands.
+pub(crate) fn extension_hook(name: &str) -> Option<Entry> {
+    module::hook(name).or_else(|| function::hook(name)).or_else(|| launch::hook(name))
 }

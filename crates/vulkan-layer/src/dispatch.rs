@@ -13,13 +13,16 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::instance::Instance;
 
 /// A function of any signature.
-pub type Entry = unsafe extern "system" fn();
+pub(crate) type Entry = unsafe extern "system" fn();
+
+/// What a hook returns for a handle that the layer has never seen.
+pub(crate) const UNKNOWN: vk::Result = vk::Result::ERROR_UNKNOWN;
 
 /// The suffixes under which one command may go. A core name is last, since it may be there and not be enabled.
 const SUFFIXES: [&str; 3] = ["KHR", "EXT", ""];
 
 /// The name that a command shares with its aliases and with its `PFN_` type.
-pub fn base_name(name: &str) -> &str {
+pub(crate) fn base_name(name: &str) -> &str {
     let name = name.strip_prefix("PFN_").unwrap_or(name);
     SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
 }
@@ -43,7 +46,7 @@ macro_rules! next {
 }
 
 /// The rest of the chain, for one logical device.
-pub struct Next {
+pub(crate) struct Next {
     pub instance: Arc<Instance>,
     pub handle: vk::Device,
     get: vk::PFN_vkGetDeviceProcAddr,
@@ -51,19 +54,19 @@ pub struct Next {
 }
 
 impl Next {
-    pub fn new(instance: Arc<Instance>, handle: vk::Device, get: vk::PFN_vkGetDeviceProcAddr) -> Self {
+    pub(crate) fn new(instance: Arc<Instance>, handle: vk::Device, get: vk::PFN_vkGetDeviceProcAddr) -> Self {
         Self { instance, handle, get, found: RwLock::default() }
     }
 
     /// The function with exactly this name.
-    pub fn find(&self, name: &str) -> Option<Entry> {
+    pub(crate) fn find(&self, name: &str) -> Option<Entry> {
         let name = CString::new(name).ok()?;
         // SAFETY: the device lives as long as this value is used, and the name ends in a NUL.
         unsafe { (self.get)(self.handle, name.as_ptr()) }
     }
 
     /// The function that a hook stands in for. A hook is handed out only where there is one.
-    pub fn required(&self, kind: &'static str) -> Entry {
+    pub(crate) fn required(&self, kind: &'static str) -> Entry {
         if let Some(entry) = self.found.read().get(kind) {
             return *entry;
         }
@@ -81,7 +84,7 @@ impl Next {
 ///
 /// # Safety
 /// `handle` is a live dispatchable handle.
-pub unsafe fn key(handle: impl Handle) -> u64 {
+pub(crate) unsafe fn key(handle: impl Handle) -> u64 {
     // SAFETY: the loader keeps the address of a dispatch table at the start of every dispatchable object.
     unsafe { *(handle.as_raw() as *const *const c_void) as u64 }
 }
@@ -99,19 +102,19 @@ thread_local! {
 }
 
 /// The layer's objects of one kind, by handle.
-pub struct Registry<T>(RwLock<FxHashMap<u64, Arc<T>>>);
+pub(crate) struct Registry<T>(RwLock<FxHashMap<u64, Arc<T>>>);
 
 impl<T> Registry<T> {
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(RwLock::new(FxHashMap::with_hasher(FxBuildHasher)))
     }
 
-    pub fn insert(&self, handle: u64, object: T) {
+    pub(crate) fn insert(&self, handle: u64, object: T) {
         let replaced = self.0.write().insert(handle, Arc::new(object));
         REMOVALS.fetch_add(replaced.is_some().into(), Ordering::Release);
     }
 
-    pub fn share(&self, handle: u64) -> Option<Arc<T>> {
+    pub(crate) fn share(&self, handle: u64) -> Option<Arc<T>> {
         self.0.read().get(&handle).cloned()
     }
 
@@ -121,7 +124,7 @@ impl<T> Registry<T> {
     /// # Safety
     /// The object is not removed while the result is used. Vulkan promises that of a command's arguments.
     #[inline]
-    pub unsafe fn get<'a>(&self, handle: u64) -> Option<&'a T> {
+    pub(crate) unsafe fn get<'a>(&self, handle: u64) -> Option<&'a T> {
         let question = (ptr::from_ref(self).addr(), handle, REMOVALS.load(Ordering::Acquire));
         // Command buffers are aligned addresses and functions are consecutive numbers, so every bit must count.
         let slot = (handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - REMEMBERED.ilog2())) as usize;
@@ -138,14 +141,14 @@ impl<T> Registry<T> {
         Some(object)
     }
 
-    pub fn remove(&self, handle: u64) -> Option<Arc<T>> {
+    pub(crate) fn remove(&self, handle: u64) -> Option<Arc<T>> {
         let removed = self.0.write().remove(&handle);
         REMOVALS.fetch_add(1, Ordering::Release);
         removed
     }
 
     /// Removes the objects that `unwanted` picks. They are dropped outside the lock.
-    pub fn remove_all(&self, unwanted: impl Fn(&T) -> bool) {
+    pub(crate) fn remove_all(&self, unwanted: impl Fn(&T) -> bool) {
         let removed: Vec<_> = self.0.write().extract_if(|_, object| unwanted(object)).collect();
         REMOVALS.fetch_add(1, Ordering::Release);
         drop(removed);
@@ -156,7 +159,7 @@ impl<T> Registry<T> {
 ///
 /// # Safety
 /// Unless it is null, `start` points to `count` values that outlive the result.
-pub unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
+pub(crate) unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
     // SAFETY: as the caller promises.
     if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count as usize) } }
 }
@@ -165,7 +168,7 @@ pub unsafe fn array<'a, T>(start: *const T, count: u32) -> &'a [T] {
 ///
 /// # Safety
 /// Unless it is null, `out` has room for `*count` values.
-pub unsafe fn enumerate<T: Copy>(all: &[T], count: &mut usize, out: *mut T) -> vk::Result {
+pub(crate) unsafe fn enumerate<T: Copy>(all: &[T], count: &mut usize, out: *mut T) -> vk::Result {
     if out.is_null() {
         *count = all.len();
         return vk::Result::SUCCESS;
@@ -178,7 +181,7 @@ pub unsafe fn enumerate<T: Copy>(all: &[T], count: &mut usize, out: *mut T) -> v
 
 /// Runs the body of a command, so that a panic becomes an error and does not reach the application.
 #[inline]
-pub fn guard(body: impl FnOnce() -> ash::prelude::VkResult<()>) -> vk::Result {
+pub(crate) fn guard(body: impl FnOnce() -> ash::prelude::VkResult<()>) -> vk::Result {
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)) {
         Ok(result) => result.err().unwrap_or(vk::Result::SUCCESS),
         Err(_) => vk::Result::ERROR_UNKNOWN,

@@ -9,14 +9,14 @@ use ash::vk;
 
 use crate::dispatch::{Entry, Registry, array, enumerate, key};
 use crate::route::{Route, lacks_its_cuda};
-use crate::{annotate, chain, device, launch, loader, module};
+use crate::{annotate, chain, device, loader};
 
 /// The revision of the extension that the layer provides.
 const REVISION: u32 = 2;
 
 static INSTANCES: Registry<Instance> = Registry::new();
 
-pub struct Instance {
+pub(crate) struct Instance {
     pub core: ash::Instance,
     /// Present if the application enabled `VK_EXT_debug_utils`.
     pub submit_message: Option<vk::PFN_vkSubmitDebugUtilsMessageEXT>,
@@ -28,20 +28,23 @@ pub struct Instance {
 impl Instance {
     /// # Safety
     /// `handle` is a live instance or physical device.
-    pub unsafe fn of(handle: impl vk::Handle) -> Option<Arc<Self>> {
+    pub(crate) unsafe fn of(handle: impl vk::Handle) -> Option<Arc<Self>> {
         // SAFETY: as the caller promises.
         INSTANCES.share(unsafe { key(handle) })
     }
 
     /// The next layer's function with this name.
-    pub fn find(&self, name: &str) -> Option<Entry> {
+    pub(crate) fn find(&self, name: &str) -> Option<Entry> {
         let name = CString::new(name).ok()?;
         // SAFETY: the instance outlives its devices, and the name ends in a NUL.
         unsafe { (self.get)(self.core.handle(), name.as_ptr()) }
     }
 }
 
-pub unsafe extern "system" fn get_proc_addr(handle: vk::Instance, name: *const c_char) -> Option<Entry> {
+pub(crate) unsafe extern "system" fn get_proc_addr(
+    handle: vk::Instance,
+    name: *const c_char,
+) -> Option<Entry> {
     // SAFETY: the name is a C string.
     let name = unsafe { CStr::from_ptr(name) }.to_str().ok()?;
     let always = hooks! { name;
@@ -58,7 +61,7 @@ pub unsafe extern "system" fn get_proc_addr(handle: vk::Instance, name: *const c
     // SAFETY: the instance is live.
     let Some(next) = unsafe { Instance::of(handle) }?.find(name) else {
         // A loader that predates the extension offers its commands only if some layer admits to them.
-        return module::hook(name).or_else(|| launch::hook(name));
+        return device::extension_hook(name);
     };
     let wrapped = hooks! { name;
         PFN_vkGetPhysicalDeviceFeatures2 => features,

@@ -11,10 +11,10 @@ use crate::commands::{CommandBuffer, Phase};
 use crate::cpu::Launch;
 use crate::device::{self, Backend};
 use crate::dispatch::{Entry, guard};
-use crate::module::{FUNCTIONS, Function};
+use crate::function::{FUNCTIONS, Function};
 use crate::report::Problem;
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(crate) fn hook(name: &str) -> Option<Entry> {
     hooks! { name; PFN_vkCmdCudaLaunchKernelNV => launch, }
 }
 

@@ -7,6 +7,7 @@
 //! valid usage: pointers are good, handles are alive, and external synchronisation is kept.
 //!
 //! This crate may depend on `anywarp-driver`, `anywarp-launch`, `anywarp-ptx` and `anywarp-sys`.
+#![warn(unreachable_pub)]
 
 #[macro_use]
 mod dispatch;
@@ -17,10 +18,12 @@ mod chain;
 mod commands;
 mod cpu;
 mod device;
+mod function;
 mod instance;
 mod launch;
 mod loader;
 mod module;
+mod pools;
 mod record;
 mod report;
 mod route;

@@ -37,7 +37,7 @@ extern "system" fn anywarpNegotiateVulkanLayer(negotiation: &mut Negotiation) ->
 
 /// `VkLayerInstanceLink` and `VkLayerDeviceLink`.
 #[repr(C)]
-pub struct Link {
+pub(crate) struct Link {
     next: *mut Link,
     pub get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr,
     /// Only a device's link holds this.
@@ -45,7 +45,7 @@ pub struct Link {
 }
 
 /// `PFN_vkSetDeviceLoaderData`, which makes a dispatchable object of the layer's own usable down the chain.
-pub type Adopt = unsafe extern "system" fn(vk::Device, vk::CommandBuffer) -> vk::Result;
+pub(crate) type Adopt = unsafe extern "system" fn(vk::Device, vk::CommandBuffer) -> vk::Result;
 
 /// The start of `VkLayerInstanceCreateInfo` and `VkLayerDeviceCreateInfo`.
 #[repr(C)]
@@ -67,7 +67,7 @@ unsafe fn find(head: *const c_void, kind: vk::StructureType, function: u32) -> O
 ///
 /// # Safety
 /// `head` is the chain that the loader passed to `vkCreateInstance` or `vkCreateDevice`, as `kind` says.
-pub unsafe fn take_link<'a>(head: *const c_void, kind: vk::StructureType) -> Option<&'a Link> {
+pub(crate) unsafe fn take_link<'a>(head: *const c_void, kind: vk::StructureType) -> Option<&'a Link> {
     // SAFETY: the loader's own structures are writable, and outlive the creation.
     unsafe {
         let info = find(head, kind, LINK_INFO)?;
@@ -79,7 +79,7 @@ pub unsafe fn take_link<'a>(head: *const c_void, kind: vk::StructureType) -> Opt
 
 /// # Safety
 /// `head` is the chain that the loader passed to `vkCreateDevice`.
-pub unsafe fn adopter(head: *const c_void) -> Option<Adopt> {
+pub(crate) unsafe fn adopter(head: *const c_void) -> Option<Adopt> {
     // SAFETY: in this entry of a device's chain the value is that function.
     unsafe {
         let info = find(head, vk::StructureType::LOADER_DEVICE_CREATE_INFO, DATA_CALLBACK)?;

@@ -13,7 +13,7 @@ use crate::instance::Instance;
 
 /// Something that the application should be told.
 #[derive(Debug)]
-pub struct Problem {
+pub(crate) struct Problem {
     text: String,
     /// The valid-usage rule that was broken, if the specification has one for it.
     rule: Option<&'static CStr>,
@@ -23,19 +23,19 @@ pub struct Problem {
 
 impl Problem {
     #[cold]
-    pub fn new(text: impl Display) -> Self {
+    pub(crate) fn new(text: impl Display) -> Self {
         Self { text: text.to_string(), rule: None, cause: None }
     }
 
-    pub fn breaking(self, rule: &'static CStr) -> Self {
+    pub(crate) fn breaking(self, rule: &'static CStr) -> Self {
         Self { rule: Some(rule), ..self }
     }
 
-    pub fn help(self, advice: impl Display) -> Self {
+    pub(crate) fn help(self, advice: impl Display) -> Self {
         Self { text: format!("{}\n  help: {advice}", self.text), ..self }
     }
 
-    pub fn caused_by(self, printed: String) -> Self {
+    pub(crate) fn caused_by(self, printed: String) -> Self {
         Self { cause: Some(printed), ..self }
     }
 }
@@ -43,7 +43,7 @@ impl Problem {
 impl Instance {
     /// Messengers get every message in full. Standard error has repeats folded, and obeys `ANYWARP_QUIET`.
     #[cold]
-    pub fn report(&self, commands: Option<vk::CommandBuffer>, problem: &Problem) {
+    pub(crate) fn report(&self, commands: Option<vk::CommandBuffer>, problem: &Problem) {
         static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
         static QUIET: LazyLock<bool> =
             LazyLock::new(|| std::env::var_os("ANYWARP_QUIET").is_some_and(|it| !it.is_empty() && it != "0"));

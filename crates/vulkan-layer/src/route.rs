@@ -18,7 +18,7 @@ const NVIDIA: u32 = 0x10de;
 static CUDA: LazyLock<Option<Driver>> = LazyLock::new(|| Driver::load().ok());
 
 #[derive(Clone, Copy)]
-pub enum Route {
+pub(crate) enum Route {
     /// The driver has the extension.
     Native,
     /// NVIDIA's driver has `VK_NVX_binary_import`. Its CUDA driver knows the limits.
@@ -28,7 +28,7 @@ pub enum Route {
 }
 
 impl Route {
-    pub fn of(instance: &Instance, physical: vk::PhysicalDevice) -> Option<Self> {
+    pub(crate) fn of(instance: &Instance, physical: vk::PhysicalDevice) -> Option<Self> {
         // SAFETY: the layer is given only live physical devices.
         let (properties, extensions) = unsafe {
             let extensions = instance.core.enumerate_device_extension_properties(physical).ok()?;
@@ -51,7 +51,7 @@ impl Route {
     }
 
     /// This starts the CUDA driver, so it waits until the application shows an interest in the extension.
-    pub fn limits(self, instance: &Instance, physical: vk::PhysicalDevice) -> Result<Limits, Problem> {
+    pub(crate) fn limits(self, instance: &Instance, physical: vk::PhysicalDevice) -> Result<Limits, Problem> {
         let mut identity = vk::PhysicalDeviceIDProperties::default();
         let mut native = vk::PhysicalDeviceCudaKernelLaunchPropertiesNV::default();
         // SAFETY: the device is live, and is asked only about what it has.
@@ -98,7 +98,7 @@ impl Route {
 
 /// Whether this is NVIDIA's device in a process whose CUDA driver is anywarp's. NVIDIA's Vulkan driver calls its own
 /// for kernels, and then fails to create a device that enables either extension.
-pub fn lacks_its_cuda(instance: &Instance, physical: vk::PhysicalDevice) -> bool {
+pub(crate) fn lacks_its_cuda(instance: &Instance, physical: vk::PhysicalDevice) -> bool {
     // SAFETY: the layer is given only live physical devices.
     let vendor = unsafe { instance.core.get_physical_device_properties(physical) }.vendor_id;
     vendor == NVIDIA && CUDA.as_ref().is_some_and(Driver::is_anywarp)

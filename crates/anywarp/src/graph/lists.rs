@@ -14,31 +14,31 @@ impl<T> Default for Lists<T> {
 
 impl<T> Lists<T> {
     #[inline]
-    pub fn push(&mut self, list: impl Iterator<Item = T>) {
+    pub(super) fn push(&mut self, list: impl Iterator<Item = T>) {
         self.push_with(|items| list.for_each(|item| items.push(item)));
     }
 
     /// Adds the list that `append` puts at the end of the vector.
     #[inline]
-    pub fn push_with(&mut self, append: impl FnOnce(&mut Vec<T>)) {
+    pub(super) fn push_with(&mut self, append: impl FnOnce(&mut Vec<T>)) {
         append(&mut self.items);
         self.ends.push(self.items.len());
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.ends.len()
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> &[T] {
+    pub(super) fn get(&self, index: usize) -> &[T] {
         &self.items[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> {
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.items.clear();
         self.ends.clear();
     }

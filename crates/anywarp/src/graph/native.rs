@@ -82,7 +82,7 @@ impl Parameters {
 
 impl Native {
     /// Edges from before `steps` are left out, since the stream supplies them. The context is current.
-    pub fn build(
+    pub(super) fn build(
         context: &'static Context,
         recording: &Recording,
         edges: &Lists<usize>,
@@ -132,7 +132,7 @@ impl Native {
     }
 
     /// Brings the stale nodes up to date for later launches. Those that are already queued stay as they were.
-    pub fn patch(&mut self, driver: &Driver, recording: &Recording) -> Answer {
+    pub(super) fn patch(&mut self, driver: &Driver, recording: &Recording) -> Answer {
         let (graph, context, mut pointers) = (self.executable.0, self.context.raw.0, Vec::new());
         let nodes = self.steps.clone().zip(&self.nodes).zip(&mut self.stale);
         for ((step, &Handle(node)), stale) in nodes.filter(|(_, stale)| **stale) {
@@ -157,7 +157,7 @@ impl Native {
 
     /// # Safety
     /// No node is stale, all that the nodes use outlives the launch, and the stream lives.
-    pub unsafe fn launch(&mut self, driver: &Driver, stream: CUstream) -> Answer {
+    pub(super) unsafe fn launch(&mut self, driver: &Driver, stream: CUstream) -> Answer {
         // SAFETY: the caller's promise.
         unsafe { driver.cuGraphLaunch(self.executable.0, stream) }
     }

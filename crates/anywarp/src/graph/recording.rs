@@ -7,7 +7,7 @@ use std::{fmt, mem};
 use super::lists::Lists;
 use crate::arguments::Packed;
 use crate::context::Context;
-use crate::kernel::Function;
+use crate::function::Function;
 use crate::order::{Span, Touch};
 use crate::queue::Transfer;
 use crate::queue::sealed::Submit;
@@ -37,7 +37,7 @@ pub(super) enum Action {
 }
 
 impl Recording {
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.actions.clear();
         self.arguments.clear();
         self.touches.clear();
@@ -59,7 +59,7 @@ impl Recording {
 
     /// Whether the node for a step of `old` must be patched to do this one's, or `None` if it cannot be.
     #[inline]
-    pub fn differs_from(&self, old: &Self, step: usize) -> Option<bool> {
+    pub(super) fn differs_from(&self, old: &Self, step: usize) -> Option<bool> {
         match (&self.actions[step], &old.actions[step]) {
             (Action::Launch { function, shape }, Action::Launch { function: was, shape: had }) => {
                 let fits =
@@ -74,7 +74,7 @@ impl Recording {
     }
 
     /// All that the steps read, and all that they write, in each resource.
-    pub fn footprint(&self) -> Vec<Touch> {
+    pub(super) fn footprint(&self) -> Vec<Touch> {
         let mut spans = vec![Span::NONE; 2 * self.resources.len()];
         for touch in self.touches.iter().flatten() {
             let span = &mut spans[2 * touch.resource + usize::from(touch.writes)];

@@ -7,7 +7,7 @@ use std::{fmt, ptr};
 use ash::vk;
 
 use self::sealed::{Bind, Parameter};
-use crate::declaration::Given;
+use crate::fit::Given;
 use crate::value::Type;
 use crate::{Declaration, Result, Value};
 

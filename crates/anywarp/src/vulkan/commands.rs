@@ -18,7 +18,7 @@ pub(super) enum Commands {
 impl Commands {
     /// # Safety
     /// `device` belongs to `instance`, and outlives the result.
-    pub unsafe fn load(instance: &ash::Instance, device: vk::Device) -> Option<Self> {
+    pub(super) unsafe fn load(instance: &ash::Instance, device: vk::Device) -> Option<Self> {
         // SAFETY: as the caller promises. A device has no address for an extension that it did not enable.
         let find = |name: &CStr| unsafe { instance.get_device_proc_addr(device, name.as_ptr()) };
         let address = |name: &CStr| find(name).map_or(null(), |function| function as *const c_void);
@@ -27,14 +27,14 @@ impl Commands {
         )
     }
 
-    pub fn extension(&self) -> &'static CStr {
+    pub(super) fn extension(&self) -> &'static CStr {
         match self {
             Self::Nv(..) => nv::NAME,
             Self::Nvx(..) => nvx::NAME,
         }
     }
 
-    pub fn create_module(&self, code: &[u8]) -> VkResult<u64> {
+    pub(super) fn create_module(&self, code: &[u8]) -> VkResult<u64> {
         // SAFETY: the device is alive, and the code outlives the call.
         unsafe {
             match self {
@@ -60,7 +60,7 @@ impl Commands {
 
     /// # Safety
     /// `module` came from these commands, and is alive.
-    pub unsafe fn create_function(&self, module: u64, name: &CStr) -> VkResult<u64> {
+    pub(super) unsafe fn create_function(&self, module: u64, name: &CStr) -> VkResult<u64> {
         // SAFETY: as the caller promises.
         unsafe {
             match self {
@@ -80,7 +80,7 @@ impl Commands {
 
     /// # Safety
     /// `module` came from these commands, and is not used again.
-    pub unsafe fn destroy_module(&self, module: u64) {
+    pub(super) unsafe fn destroy_module(&self, module: u64) {
         // SAFETY: as the caller promises.
         unsafe {
             match self {
@@ -96,7 +96,7 @@ impl Commands {
 
     /// # Safety
     /// `function` came from these commands, and is not used again.
-    pub unsafe fn destroy_function(&self, function: u64) {
+    pub(super) unsafe fn destroy_function(&self, function: u64) {
         // SAFETY: as the caller promises.
         unsafe {
             match self {
@@ -113,7 +113,7 @@ impl Commands {
     /// # Safety
     /// The launch is valid, and each of `arguments` points to a value of its parameter's size.
     #[inline]
-    pub unsafe fn launch(
+    pub(super) unsafe fn launch(
         &self,
         commands: vk::CommandBuffer,
         function: u64,

@@ -31,16 +31,15 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use anywarp_launch::{Arch, Attributes, KernelSettings, Limits};
-use anywarp_ptx::Image;
+use anywarp_ptx::Loadable;
 #[doc(no_inline)]
 pub use ash;
 use ash::vk;
 
 pub use self::arguments::{Ptr, PtrMut, Signature};
 use self::commands::Commands;
-use crate::describe::unreadable;
-use crate::kernel::refused;
-use crate::module::choose;
+use crate::function::refused;
+use crate::names::choose;
 use crate::{Declaration, Error, ErrorKind, Result, Shape};
 
 /// The extension to enable on `physical` so that it can launch kernels, if it has one.
@@ -97,16 +96,7 @@ impl Device {
     pub fn load(&self, image: impl AsRef<[u8]>) -> Result<Module> {
         let bytes = image.as_ref();
         let kernels = Declaration::read(bytes)?;
-        let image = Image::from_bytes(bytes).map_err(unreadable)?;
-        let is_text = image.contents().all(|code| code.capability.is_none());
-        // NVIDIA's driver wants text to have a final NUL and no byte order mark, and the rest to be aligned.
-        let texts = image.ptx(u32::MAX).ok().filter(|_| is_text);
-        let bytes = if let Some([text]) = texts.as_deref() { text } else { bytes };
-        let mut aligned = vec![0u64; bytes.len() / 8 + 1];
-        let padded = &mut bytemuck::cast_slice_mut(&mut aligned)[..bytes.len() + usize::from(is_text)];
-        padded[..bytes.len()].copy_from_slice(bytes);
-
-        let raw = self.commands().create_module(padded).map_err(|result| {
+        let raw = self.commands().create_module(Loadable::new(bytes).bytes()).map_err(|result| {
             failed("load the module", result).help("its PTX may be for a later GPU, or newer than the driver")
         })?;
         Ok(Module(Arc::new(Loaded { device: self.clone(), raw, kernels })))

@@ -47,7 +47,9 @@ fn each_checker_sees_only_its_own_work_and_each_finding_once() -> Result<()> {
 
 #[test]
 fn a_buffer_that_is_still_alive_is_a_leak_on_request() -> Result<()> {
-    let checker = Checker::with(Options { checks: vec![Check::Leaks], ..Options::default() })?;
+    let mut options = Options::default();
+    options.checks = vec![Check::Leaks];
+    let checker = Checker::with(options)?;
     let _kept = launch(checker.device(), "mark", 2)?;
     drop(checker.device().upload(&[0_u8; 9])?);
     let report = checker.report()?;
@@ -58,7 +60,9 @@ fn a_buffer_that_is_still_alive_is_a_leak_on_request() -> Result<()> {
 
 #[test]
 fn a_timeout_fails_only_its_own_device() -> Result<()> {
-    let checker = Checker::with(Options { timeout: Some(Duration::from_millis(20)), ..Options::default() })?;
+    let mut options = Options::default();
+    options.timeout = Some(Duration::from_millis(20));
+    let checker = Checker::with(options)?;
     let outcome = launch(checker.device(), "spin", 32).and_then(|buffer| buffer.to_vec());
     assert_eq!(outcome.map_err(|error| error.kind()), Err(ErrorKind::Fault));
     assert_eq!(checker.report()?.findings()[0].kind, Kind::Timeout);

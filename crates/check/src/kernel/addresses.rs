@@ -1,14 +1,13 @@
-//! Whether an address is one that its pointer may reach, and the allocations that kernels make.
+//! Whether an address is one that its pointer may reach.
 
 use std::ops::Range;
 
-use anywarp_exec::{Fault, Turn, lanes};
 use anywarp_findings::{Finding, Kind, Memory};
-use anywarp_ir::{CLUSTER_RANK_SHIFT, Inst, Lanes, Space};
+use anywarp_ir::{CLUSTER_RANK_SHIFT, Space};
 use anywarp_ptx::syntax;
 
-use super::access::Touch;
-use super::marks::{Mark, Tag};
+use super::marks::Tag;
+use super::touch::Touch;
 use super::{Launch, Watcher};
 use crate::allocations::{Allocations, Id, Source};
 use crate::history::{Entry, Reach};
@@ -61,11 +60,7 @@ impl Launch<'_> {
             Bounds::Local => ("the thread's local memory", 0..self.shape.code.kernel.local_size.into()),
             Bounds::Nothing => return None,
         };
-        Some(Memory {
-            name: name.into(),
-            size: range.end - range.start,
-            offset: address.wrapping_sub(range.start) as i64,
-        })
+        Some(Memory::new(name.into(), range, address))
     }
 
     /// What holds a good address.
@@ -212,7 +207,9 @@ impl Watcher<'_> {
             };
             let message = format!("a {}-byte {}{place} {problem}", touch.size, touch.verb());
             let memory = self.launch.describe(allocations, bounds, address);
-            Finding { memory, help, ..Finding::new(kind, message, [self.site(origin, touch.verb(), lane)]) }
+            let mut finding = Finding::new(kind, message, [self.site(origin, touch.verb(), lane)]);
+            (finding.memory, finding.help) = (memory, help);
+            finding
         })
     }
 
@@ -241,56 +238,12 @@ impl Watcher<'_> {
                     );
                     let message =
                         "nothing orders an access to another block's shared memory before that block's exit";
-                    Finding {
-                        memory,
-                        help: Some(EXIT_HELP.into()),
-                        ..Finding::new(Kind::UseAfterFree, message, [world.order.site_of(entry, false)])
-                    }
+                    Finding::new(Kind::UseAfterFree, message, [world.order.site_of(entry, false)])
+                        .about(memory)
+                        .with_help(EXIT_HELP)
                 });
             }
         }
-    }
-
-    pub(super) fn malloc(
-        &mut self,
-        turn: &impl Turn,
-        inst: &Inst,
-        mut run: impl FnMut(u32) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        self.require_set(turn, &inst.args, inst.line, "given to malloc");
-        let sizes: Lanes = turn.register(inst.args[0]).each_ref().map(std::cell::Cell::get);
-        let launch = self.launch;
-        let allocations = &mut launch.checker.world.lock().allocations;
-        run(turn.mask())?;
-        for (&out, lane) in inst.outs.iter().flat_map(|out| lanes(turn.mask()).map(move |lane| (out, lane))) {
-            let start = turn.register(out)[lane].get();
-            let id = (start != 0)
-                .then(|| allocations.insert(start..start + sizes[lane], Source::Heap, Some(launch.session)));
-            self.set_mark(turn, out, lane, Mark::tagged(id.map_or(Tag::NONE, Tag::of_allocation)));
-        }
-        Ok(())
-    }
-
-    /// Gives the lanes that should go on to free.
-    pub(super) fn free(&mut self, turn: &impl Turn, inst: &Inst) -> u32 {
-        let (world, mut mask) = (&mut *self.launch.checker.world.lock(), turn.mask());
-        for lane in lanes(mask) {
-            let address = turn.register(inst.args[0])[lane].get();
-            if let Some(id) = world
-                .allocations
-                .starting_at(address)
-                .filter(|&id| world.allocations.get(id).source == Source::Heap)
-            {
-                world.allocations.get_mut(id).shadow = None;
-            } else if address != 0
-                && self.report(Kind::InvalidFree, inst.line, || {
-                    world.invalid_free(address, self.site(inst.line, "free", lane))
-                })
-            {
-                mask &= !(1 << lane);
-            }
-        }
-        mask
     }
 }
 

@@ -1,10 +1,11 @@
 //! From an access's conflicts to findings, with advice that fits each.
 
-use anywarp_findings::{Finding, Kind, Memory, Site};
+use anywarp_findings::{Finding, Kind, Memory};
 
 use super::Watcher;
-use super::access::{Hit, Touch};
+use super::access::Hit;
 use super::addresses::Target;
+use super::touch::Touch;
 use crate::World;
 use crate::allocations::Id;
 use crate::history::{Conflict, Distance, Entry, Reach};
@@ -22,8 +23,8 @@ impl Watcher<'_> {
         if !birth.is_in(&work.after) && !view.is_some_and(|view| birth.is_in(&view.known)) {
             self.report(Kind::StreamRace, origin, || {
                 let own = Some(world.order.record(work.index).queue.to_string());
-                let site = Site { queue: own, ..self.site(origin, touch.verb(), hit.lane) };
-                Finding { memory: self.memory_at(world, hit, hit.address), ..before_birth(site, queue) }
+                let site = self.site(origin, touch.verb(), hit.lane).in_queue(own);
+                before_birth(site, queue).about(self.memory_at(world, hit, hit.address))
             });
         }
     }
@@ -53,11 +54,11 @@ impl Watcher<'_> {
                     Kind::StreamRace => stream_race(sites),
                     _ => {
                         let (message, help) = self.explain_race(kind, hit, new, conflict);
-                        Finding { help: Some(help.into()), ..Finding::new(kind, message, sites) }
+                        Finding::new(kind, message, sites).with_help(help)
                     }
                 };
                 let address = hit.address / 32 * 32 + u64::from(old.bytes.trailing_zeros());
-                Finding { memory: self.memory_at(world, hit, address), ..finding }
+                finding.about(self.memory_at(world, hit, address))
             });
         }
         self.conflicts.clear();

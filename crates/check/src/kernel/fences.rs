@@ -6,8 +6,8 @@
 use anywarp_exec::{Turn, lanes};
 use anywarp_ir::{Order, Scope, Var};
 
-use super::access::Touch;
 use super::threads::{Block, ByReach, Cluster, InFlight, level};
+use super::touch::Touch;
 use super::{Launch, Watcher};
 use crate::clock::{Clock, Key};
 use crate::history::{Conflict, Distance, Entry, Reach};
@@ -72,7 +72,7 @@ impl Exchange<'_> {
 
     /// PTX counts `volatile` data as atomic, so it never races. But with no fence before its flag it may be stale.
     /// This finds that among the writes that a read is about to see, and notes what those imply as flags themselves.
-    pub fn find_unfenced(&mut self, read: Entry, conflicts: &mut Vec<Conflict>) {
+    pub(super) fn find_unfenced(&mut self, read: Entry, conflicts: &mut Vec<Conflict>) {
         let (launch, warp) = (self.launch, &mut self.block.warps[self.warp]);
         for &old in self.shadow.sector(self.address).history.entries() {
             let bytes = old.bytes & read.bytes;
@@ -100,7 +100,7 @@ impl Exchange<'_> {
         }
     }
 
-    pub fn perform(mut self, touch: &Touch) {
+    pub(super) fn perform(mut self, touch: &Touch) {
         if touch.reads {
             self.read(touch);
         }

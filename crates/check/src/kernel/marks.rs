@@ -9,24 +9,24 @@ use crate::allocations::Id;
 pub(super) struct Tag(u32);
 
 impl Tag {
-    pub const NONE: Self = Self(0);
+    pub(super) const NONE: Self = Self(0);
     /// Made from several pointers, as when a compiler steps through one array by its distance from another.
     const MIXED: Self = Self(1);
     const VARIABLE: u32 = 1 << 31;
 
-    pub fn of_allocation(id: Id) -> Self {
+    pub(super) fn of_allocation(id: Id) -> Self {
         Self(id + 2)
     }
 
-    pub fn of_variable(index: u64) -> Self {
+    pub(super) fn of_variable(index: u64) -> Self {
         Self(Self::VARIABLE | index as u32)
     }
 
-    pub fn allocation(self) -> Option<Id> {
+    pub(super) fn allocation(self) -> Option<Id> {
         self.0.checked_sub(2).filter(|_| self.0 < Self::VARIABLE)
     }
 
-    pub fn variable(self) -> Option<usize> {
+    pub(super) fn variable(self) -> Option<usize> {
         self.0.checked_sub(Self::VARIABLE).map(|index| index as usize)
     }
 
@@ -46,25 +46,25 @@ impl Cause {
     const COMPUTED: u32 = 1;
     const SHUFFLE: u32 = 2;
 
-    pub fn load(origin: u32) -> Self {
+    pub(super) fn load(origin: u32) -> Self {
         Self(if origin >> 20 == 0 { origin << 12 } else { 0 })
     }
 
     /// `lane` read from `source`, which took no part.
-    pub fn shuffle(origin: u32, lane: usize, source: usize) -> Self {
+    pub(super) fn shuffle(origin: u32, lane: usize, source: usize) -> Self {
         Self(Self::load(origin).0 | (lane << 7 | source << 2) as u32 | Self::SHUFFLE | Self::COMPUTED)
     }
 
-    pub fn origin(self) -> u32 {
+    pub(super) fn origin(self) -> u32 {
         self.0 >> 12
     }
 
-    pub fn shuffled(self) -> Option<(u32, u32)> {
+    pub(super) fn shuffled(self) -> Option<(u32, u32)> {
         (self.0 & Self::SHUFFLE != 0).then_some((self.0 >> 7 & 31, self.0 >> 2 & 31))
     }
 
     /// Whether the bits went through arithmetic, and so are no mere copy of padding.
-    pub fn is_computed(self) -> bool {
+    pub(super) fn is_computed(self) -> bool {
         self.0 & Self::COMPUTED != 0
     }
 }
@@ -77,11 +77,11 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    pub fn tagged(tag: Tag) -> Self {
+    pub(super) fn tagged(tag: Tag) -> Self {
         Self { tag, ..Self::default() }
     }
 
-    pub fn is_plain(self) -> bool {
+    pub(super) fn is_plain(self) -> bool {
         self.unset == 0 && self.tag == Tag::NONE
     }
 }
@@ -96,12 +96,12 @@ pub(super) struct Marks {
 
 impl Marks {
     #[inline]
-    pub fn get(&self, lane: usize) -> Mark {
+    pub(super) fn get(&self, lane: usize) -> Mark {
         if self.marked >> lane & 1 == 1 { self.lanes[lane] } else { Mark::default() }
     }
 
     #[inline]
-    pub fn set(&mut self, lane: usize, mark: Mark) {
+    pub(super) fn set(&mut self, lane: usize, mark: Mark) {
         self.lanes[lane] = mark;
         self.marked = self.marked & !(1 << lane) | u32::from(!mark.is_plain()) << lane;
     }
@@ -173,7 +173,7 @@ pub(super) fn bytes_of_bits(bits: u64) -> u32 {
 pub(super) struct LocalMarks(Vec<Mark>);
 
 impl LocalMarks {
-    pub fn load(&self, address: u64, ty: Ty) -> Mark {
+    pub(super) fn load(&self, address: u64, ty: Ty) -> Mark {
         let word = |index: u64| self.0.get((address / 4 + index) as usize).copied().unwrap_or_default();
         let (low, high) = (word(0), if ty == Ty::B64 { word(1) } else { Mark::default() });
         Mark {
@@ -183,7 +183,7 @@ impl LocalMarks {
         }
     }
 
-    pub fn store(&mut self, address: u64, ty: Ty, mark: Mark) {
+    pub(super) fn store(&mut self, address: u64, ty: Ty, mark: Mark) {
         let (first, shift) = (address as usize / 4, address % 4 * 8);
         let end = first + ty.bytes().div_ceil(4) as usize;
         if !mark.is_plain() && self.0.len() < end {

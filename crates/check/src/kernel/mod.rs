@@ -4,9 +4,13 @@ mod access;
 mod addresses;
 mod conflicts;
 mod fences;
+mod heap;
 mod marks;
+mod record;
 mod stalls;
 mod threads;
+mod touch;
+mod unset;
 mod values;
 mod waits;
 
@@ -22,9 +26,9 @@ use anywarp_ir::{BlockId, Inst, Op, Stop, Var, WARP};
 use anywarp_launch::Dim3;
 use rustc_hash::FxHashMap;
 
-use self::access::Touch;
 use self::marks::{Marks, Tag};
 use self::threads::{Block, Cluster};
+use self::touch::Touch;
 use crate::history::Conflict;
 use crate::order::{What, Work};
 use crate::shadow::Shadow;
@@ -67,14 +71,14 @@ impl Shape {
         (cluster.wrapping_mul(self.cluster_size()), rank as usize)
     }
 
-    pub fn site(&self, origin: u32, label: impl Into<String>, (block, thread): (u32, u32)) -> Site {
+    pub(crate) fn site(&self, origin: u32, label: impl Into<String>, (block, thread): (u32, u32)) -> Site {
         let at = |size: Dim3, linear: u32| size.position(linear.into()).map(Dim3::to_array);
         let parts =
             at(self.clusters, block / self.cluster_size()).zip(at(self.cluster, block % self.cluster_size()));
         let unit = self.cluster.to_array();
         let block =
             parts.map(|(cluster, rank)| [0, 1, 2].map(|axis| cluster[axis] * unit[axis] + rank[axis]));
-        Site { block, thread: at(self.block, thread), ..self.code.site(origin, label) }
+        self.code.site(origin, label).by(block, at(self.block, thread))
     }
 }
 

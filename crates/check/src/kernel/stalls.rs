@@ -60,7 +60,7 @@ impl Watcher<'_> {
         };
         self.report(kind, places.first().map_or(0, |place| place.origin), || {
             let sites: Vec<Site> = places.iter().take(MOST_PLACES).map(site).collect();
-            Finding { help: Some(help.into()), ..Finding::new(kind, message, sites) }
+            Finding::new(kind, message, sites).with_help(help)
         });
     }
 
@@ -119,7 +119,7 @@ impl Watcher<'_> {
         if let Some(kind) = kind.filter(|_| !watched || fault.reason == Stop::StackOverflow) {
             self.report(kind, fault.line, || {
                 let (block, thread) = (Some(fault.block.to_array()), Some(fault.thread.to_array()));
-                let site = Site { block, thread, ..shape.code.site(fault.line, "reached") };
+                let site = shape.code.site(fault.line, "reached").by(block, thread);
                 Finding::new(
                     kind,
                     format!("a kernel failed: {}", fault.to_string().lines().next().unwrap_or("")),

@@ -37,7 +37,7 @@ pub(super) struct View {
 impl View {
     /// A barrier shares fences too: one thread may raise the flag for what the others have fenced, as
     /// `fence.sc`'s total order allows.
-    pub fn join(&mut self, other: &Self) {
+    pub(super) fn join(&mut self, other: &Self) {
         self.known.join(&other.known);
         self.implied.join(&other.implied);
         let pairs =
@@ -45,7 +45,7 @@ impl View {
         pairs.for_each(|(ours, theirs)| ours.join(theirs));
     }
 
-    pub fn shared(self) -> Option<Arc<Self>> {
+    pub(super) fn shared(self) -> Option<Arc<Self>> {
         let empty = self.known.is_empty()
             && self.implied.is_empty()
             && self.released.iter().chain(&self.seen).all(Clock::is_empty);
@@ -95,17 +95,17 @@ pub(super) struct Warp {
 
 impl Warp {
     #[inline]
-    pub fn view(&self, lane: usize) -> Option<&Arc<View>> {
+    pub(super) fn view(&self, lane: usize) -> Option<&Arc<View>> {
         self.views.get(lane)?.as_ref()
     }
 
-    pub fn view_mut(&mut self, lane: usize) -> &mut View {
+    pub(super) fn view_mut(&mut self, lane: usize) -> &mut View {
         self.views.resize(WARP, None);
         Arc::make_mut(self.views[lane].get_or_insert_default())
     }
 
     /// Adds the views of some lanes to `sum`.
-    pub fn gather(&self, mask: u32, sum: &mut View) {
+    pub(super) fn gather(&self, mask: u32, sum: &mut View) {
         let mut previous = std::ptr::null();
         for view in lanes(if self.views.is_empty() { 0 } else { mask }).filter_map(|lane| self.view(lane)) {
             if std::mem::replace(&mut previous, Arc::as_ptr(view)) != previous {
@@ -115,7 +115,7 @@ impl Warp {
     }
 
     /// Gives some lanes a view that includes their own.
-    pub fn scatter(&mut self, mask: u32, view: &Option<Arc<View>>) {
+    pub(super) fn scatter(&mut self, mask: u32, view: &Option<Arc<View>>) {
         if view.is_some() {
             self.views.resize(WARP, None);
             lanes(mask).for_each(|lane| self.views[lane].clone_from(view));
@@ -149,7 +149,7 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub fn new(serial: u32, threads: u32, marks: Vec<Marks>, has_locals: bool) -> Self {
+    pub(super) fn new(serial: u32, threads: u32, marks: Vec<Marks>, has_locals: bool) -> Self {
         let warp =
             |first| Warp { live: u32::MAX >> 32_u32.saturating_sub(threads - first), ..Warp::default() };
         let warps = (0..threads).step_by(WARP).map(warp).collect();
@@ -158,14 +158,14 @@ impl Block {
     }
 
     /// Ends the current time, and gives it.
-    pub fn tick(&mut self) -> u32 {
+    pub(super) fn tick(&mut self) -> u32 {
         let now = self.time;
         self.time = Entry::LAST_TIME.min(now + 1);
         now
     }
 
     /// What some lanes of a warp have done by `now`, and what barriers have told them. Their views are not in it.
-    pub fn progress(&self, warp: usize, mask: u32, now: u32) -> Clock {
+    pub(super) fn progress(&self, warp: usize, mask: u32, now: u32) -> Clock {
         let floor = self.warps[warp].floor;
         let times: [u32; WARP] = std::array::from_fn(|lane| if mask >> lane & 1 == 1 { now } else { floor });
         let mut clock = Clock::of(Key::Warp(self.serial, warp as u32), &times);
@@ -176,7 +176,7 @@ impl Block {
     }
 
     /// Adds to `sum` all that some lanes have done and know.
-    pub fn pass_on(&mut self, warp: usize, mask: u32, sum: &mut View) {
+    pub(super) fn pass_on(&mut self, warp: usize, mask: u32, sum: &mut View) {
         let now = self.tick();
         sum.known.join(&self.progress(warp, mask, now));
         self.warps[warp].gather(mask, sum);

@@ -98,15 +98,15 @@ impl Watcher<'_> {
             )
         };
         match cause.shuffled() {
-            Some((reader, source)) => self.launch.session.report(Kind::BadShuffle, places, || Finding {
-                help: Some("a lane takes part only if it is in the mask, exists and has not exited".into()),
-                ..Finding::new(
+            Some((reader, source)) => self.launch.session.report(Kind::BadShuffle, places, || {
+                Finding::new(
                     Kind::BadShuffle,
                     format!(
                         "a shuffle reads lane {source}, which takes no part in it, and the result is used"
                     ),
                     [self.site(cause.origin(), "shuffle", reader as usize), code.site(origin, used().label)],
                 )
+                .with_help("a lane takes part only if it is in the mask, exists and has not exited")
             }),
             None => self.launch.session.report(Kind::UnsetUse, places, || {
                 let loaded = code.site(cause.origin(), "they came from this read, which was only partly set");

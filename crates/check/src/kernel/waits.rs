@@ -76,11 +76,9 @@ impl Watcher<'_> {
                 self.report(Kind::BadMask, inst.line, || {
                     let message =
                         format!("lane {lane} calls a collective whose mask, {members:#010x}, leaves it out");
-                    let help = Some("add the lane to the mask, or keep it from making the call".into());
-                    Finding {
-                        help,
-                        ..Finding::new(Kind::BadMask, message, [self.site(inst.line, "called", lane)])
-                    }
+                    let help = "add the lane to the mask, or keep it from making the call";
+                    Finding::new(Kind::BadMask, message, [self.site(inst.line, "called", lane)])
+                        .with_help(help)
                 });
             }
             let (source, offered) = match is_shuffle {

@@ -16,11 +16,11 @@ fn shell(options: &[&str], script: &str) -> Outcome {
 }
 
 #[test]
-fn the_first_reports_in_the_manual_are_real() {
+fn the_reports_that_the_manual_quotes_are_real() {
     let manual = fs::read_to_string(file("../../docs/checking.md")).unwrap();
-    for (source, case) in [(RACES, "between_warps"), (MEMORY, "global_overrun")] {
+    for (source, case) in [(MEMORY, "global_overrun"), (STREAMS, "copy_out")] {
         let Some(outcome) = bug(source, case, &[]) else { return };
-        let text = outcome.stderr.replace(&format!("{}/", file("programs").display()), "");
+        let text = outcome.stderr.replace("--> programs/", "--> ");
         // The manual leaves out the comments that mark the lines.
         let lines =
             text.lines().take_while(|line| !line.is_empty()).map(|line| line.split("  // ").next().unwrap());

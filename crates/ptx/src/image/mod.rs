@@ -2,10 +2,12 @@
 
 mod elf;
 mod fatbin;
+mod loadable;
 mod pointer;
 
 use std::borrow::Cow;
 
+pub use self::loadable::Loadable;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The first line of [`Image::join`]'s output starts with this, and goes on with the length of each unit.

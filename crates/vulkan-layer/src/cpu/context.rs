@@ -12,7 +12,7 @@ use anywarp_sys::driver::*;
 use super::Launch;
 use crate::report::Problem;
 
-pub struct Context {
+pub(crate) struct Context {
     driver: &'static Driver,
     /// The driver looks handles up and never reuses one, so these are safe to pass after they have ended.
     raw: usize,
@@ -20,7 +20,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(driver: &'static Driver) -> Result<Self, Problem> {
+    pub(crate) fn new(driver: &'static Driver) -> Result<Self, Problem> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointers are to a local. Creation makes the context current, which the pop undoes.
         unsafe { driver.cuCtxCreate_v2(&mut raw, 0, 0).and_then(|()| driver.cuCtxPopCurrent_v2(&mut raw)) }
@@ -42,19 +42,19 @@ impl Context {
 
     /// # Safety
     /// `image` is a whole fatbin, or text that ends in a NUL.
-    pub unsafe fn load(&self, image: *const c_void) -> Result<u64, String> {
+    pub(crate) unsafe fn load(&self, image: *const c_void) -> Result<u64, String> {
         let mut module = ptr::null_mut();
         // SAFETY: as the caller promises.
         self.call(|driver| unsafe { driver.cuModuleLoadData(&mut module, image) }).map(|()| module as u64)
     }
 
-    pub fn unload(&self, module: u64) {
+    pub(crate) fn unload(&self, module: u64) {
         // SAFETY: the call takes only a handle. If it fails the context has ended, and the module with it.
         let _ = self.call(|driver| unsafe { driver.cuModuleUnload(module as CUmodule) });
     }
 
     /// Fails for a kernel that the CPU cannot run, since a launch has no way to.
-    pub fn function(&self, module: u64, name: &CStr) -> Result<u64, String> {
+    pub(crate) fn function(&self, module: u64, name: &CStr) -> Result<u64, String> {
         let mut function = ptr::null_mut();
         // SAFETY: the pointers are to a local and a C string.
         self.call(|driver| unsafe {
@@ -68,7 +68,7 @@ impl Context {
     ///
     /// # Safety
     /// The memory stays mapped until it is unregistered or the context is closed.
-    pub unsafe fn register(&self, range: Range<u64>) -> bool {
+    pub(crate) unsafe fn register(&self, range: Range<u64>) -> bool {
         let (mut attribute, mut kind) = (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
         // SAFETY: the attribute is a 32-bit number, and the caller vouches for the memory.
         let registered = self.call(|driver| unsafe {
@@ -83,13 +83,13 @@ impl Context {
         registered.unwrap_or(false)
     }
 
-    pub fn unregister(&self, address: u64) {
+    pub(crate) fn unregister(&self, address: u64) {
         // SAFETY: the address is only looked up. If the call fails the context has, and its end unregisters all.
         let _ = self.call(|driver| unsafe { driver.cuMemHostUnregister(address as _) });
     }
 
     /// Runs kernels one after another, to the end of the last.
-    pub fn run<'a>(&self, launches: impl Iterator<Item = &'a Launch>) -> Result<(), String> {
+    pub(crate) fn run<'a>(&self, launches: impl Iterator<Item = &'a Launch>) -> Result<(), String> {
         // SAFETY: each pointer is to the bytes of an argument, which the driver copies.
         self.call(|driver| unsafe {
             let mut pointers = Vec::new();
@@ -108,7 +108,7 @@ impl Context {
     }
 
     /// Ends the context, with its modules and registrations.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         if !self.closed.swap(true, Ordering::Relaxed) {
             // SAFETY: the call takes only a handle.
             let _ = unsafe { self.driver.cuCtxDestroy_v2(self.raw as CUcontext) };

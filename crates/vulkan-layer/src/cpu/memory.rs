@@ -9,12 +9,10 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{Context, with};
-use crate::dispatch::{Entry, array};
-
-const UNKNOWN: vk::Result = vk::Result::ERROR_UNKNOWN;
+use crate::dispatch::{Entry, UNKNOWN, array};
 
 #[derive(Default)]
-pub struct Memory(Mutex<Tables>);
+pub(super) struct Memory(Mutex<Tables>);
 
 #[derive(Default)]
 struct Tables {
@@ -27,7 +25,7 @@ struct Tables {
 
 impl Memory {
     /// Called before kernels run, so that an application that launches none pays nothing.
-    pub fn register(&self, context: &Context) {
+    pub(super) fn register(&self, context: &Context) {
         let Tables { waiting, registered, .. } = &mut *self.0.lock();
         // SAFETY: freeing an allocation takes this lock, and unregisters it first.
         let done = waiting.extract_if(|_, range| unsafe { context.register(range.clone()) });
@@ -35,7 +33,7 @@ impl Memory {
     }
 }
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(super) fn hook(name: &str) -> Option<Entry> {
     hooks! { name;
         PFN_vkAllocateMemory => allocate,
         PFN_vkFreeMemory => free,

@@ -11,18 +11,18 @@ use std::sync::Arc;
 use anywarp_launch::{Arguments, LaunchConfig};
 use ash::vk::Handle;
 
-pub use self::context::Context;
+pub(crate) use self::context::Context;
 use self::memory::Memory;
 use self::queue::Queue;
 use crate::device::Device;
 use crate::dispatch::Entry;
+use crate::function::Function;
 use crate::loader::Adopt;
-use crate::module::Function;
 use crate::record::Templates;
 use crate::record::forward::Targets;
 
 /// What a lavapipe device that enabled the extension has beyond any other.
-pub struct Cpu {
+pub(crate) struct Cpu {
     pub context: Context,
     pub queue: Queue,
     pub targets: Targets,
@@ -32,26 +32,26 @@ pub struct Cpu {
 }
 
 /// A launch that has passed the rules, with its own copy of its arguments.
-pub struct Launch {
+pub(crate) struct Launch {
     pub function: Arc<Function>,
     pub config: LaunchConfig,
     pub arguments: Arguments,
 }
 
 impl Cpu {
-    pub fn new(context: Context, adopt: Adopt) -> Self {
+    pub(crate) fn new(context: Context, adopt: Adopt) -> Self {
         let (queue, targets, templates, memory) = Default::default();
         Self { context, queue, targets, templates, adopt, memory }
     }
 
     /// Stops using the Vulkan device and its memory.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.queue.close();
         self.context.close();
     }
 }
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(crate) fn hook(name: &str) -> Option<Entry> {
     memory::hook(name).or_else(|| submit::hook(name)).or_else(|| waits::hook(name))
 }
 

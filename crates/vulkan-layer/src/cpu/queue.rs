@@ -20,7 +20,7 @@ use crate::device::Device;
 use crate::dispatch::guard;
 
 #[derive(Default)]
-pub struct Queue {
+pub(crate) struct Queue {
     state: Mutex<State>,
     changed: Condvar,
     lost: AtomicBool,
@@ -69,7 +69,7 @@ impl Queue {
     }
 
     /// Makes a call on the Vulkan queue after whatever is held.
-    pub fn in_turn(&self, call: Box<dyn FnOnce() + Send>) {
+    pub(crate) fn in_turn(&self, call: Box<dyn FnOnce() + Send>) {
         let mut state = self.state.lock();
         if state.unfinished > 0 {
             return self.push(&mut state, Job::Call(call));

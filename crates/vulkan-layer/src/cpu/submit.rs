@@ -15,7 +15,7 @@ use crate::record::Step;
 use crate::report::Problem;
 
 /// A call of `vkQueueSubmit` or `vkQueueSubmit2`.
-pub struct Submission {
+pub(super) struct Submission {
     queue: vk::Queue,
     batches: Vec<Batch>,
     pub fence: vk::Fence,
@@ -35,7 +35,7 @@ struct Semaphore {
     stages: u64,
 }
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(super) fn hook(name: &str) -> Option<Entry> {
     hooks! { name;
         PFN_vkQueueSubmit => submit,
         PFN_vkQueueSubmit2 => submit2,
@@ -44,7 +44,7 @@ pub fn hook(name: &str) -> Option<Entry> {
 
 impl Submission {
     /// Returns once lavapipe has been given the last part. A failure has been explained.
-    pub fn run(self, device: &Device, cpu: &Cpu, own_fence: vk::Fence) -> VkResult<()> {
+    pub(super) fn run(self, device: &Device, cpu: &Cpu, own_fence: vk::Fence) -> VkResult<()> {
         let lost = |why: &str| Problem::new(format_args!("the Vulkan device is lost, because {why}"));
         let send = |waits: &[_], buffers: &[_], signals: &[_], fence| {
             let _submitting = cpu.queue.submitting.lock();

@@ -34,7 +34,7 @@ fn flat(result: Option<VkResult<()>>) -> vk::Result {
     result.map_or(vk::Result::ERROR_UNKNOWN, |result| result.err().unwrap_or(vk::Result::SUCCESS))
 }
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(super) fn hook(name: &str) -> Option<Entry> {
     let timed = hooks! { name;
         PFN_vkWaitForFences => wait_for_fences,
         PFN_vkWaitSemaphores => wait_for_semaphores,

@@ -13,7 +13,7 @@ use crate::device::Device;
 use crate::dispatch::{Entry, array};
 
 /// How many bytes of data each descriptor update template reads.
-pub type Templates = Mutex<FxHashMap<vk::DescriptorUpdateTemplate, usize>>;
+pub(crate) type Templates = Mutex<FxHashMap<vk::DescriptorUpdateTemplate, usize>>;
 
 pub(super) fn hook(name: &str) -> Option<Entry> {
     let templates = hooks! { name;

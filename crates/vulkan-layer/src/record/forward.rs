@@ -11,7 +11,7 @@ use crate::commands::CommandBuffer;
 use crate::dispatch::{Entry, base_name};
 
 /// Whether there are stubs for this processor.
-pub const AVAILABLE: bool = cfg!(target_arch = "x86_64");
+pub(crate) const AVAILABLE: bool = cfg!(target_arch = "x86_64");
 
 /// Vulkan 1.4 and its extensions name about 400 commands, aliases included.
 const STUBS: usize = 2048;
@@ -22,7 +22,7 @@ static NAMES: Mutex<Vec<&str>> = Mutex::new(Vec::new());
 
 /// For one device, where each stub leads.
 #[derive(Default)]
-pub struct Targets(RwLock<FxHashMap<usize, Target>>);
+pub(crate) struct Targets(RwLock<FxHashMap<usize, Target>>);
 
 #[derive(Clone, Copy)]
 struct Target {
@@ -33,7 +33,7 @@ struct Target {
 
 impl Targets {
     /// What the application should call for the next layer's `entry`.
-    pub fn forward(&self, name: &str, entry: Entry) -> Option<Entry> {
+    pub(crate) fn forward(&self, name: &str, entry: Entry) -> Option<Entry> {
         if !name.starts_with("vkCmd") {
             return Some(entry);
         }

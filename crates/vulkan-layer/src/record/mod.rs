@@ -5,7 +5,7 @@
 //! the state that they would have inherited. The queue runs the kernel between the two submissions.
 
 mod descriptors;
-pub mod forward;
+pub(crate) mod forward;
 mod scopes;
 mod state;
 
@@ -15,8 +15,8 @@ use ash::prelude::VkResult;
 use ash::vk;
 use parking_lot::MutexGuard;
 
-pub use self::descriptors::Templates;
-pub use self::scopes::Label;
+pub(crate) use self::descriptors::Templates;
+pub(crate) use self::scopes::Label;
 use self::scopes::Scopes;
 use self::state::State;
 use crate::chain;
@@ -30,13 +30,13 @@ const UNSUPPORTED: vk::Result = vk::Result::ERROR_UNKNOWN;
 
 /// One part of a command buffer.
 #[derive(Clone)]
-pub enum Step {
+pub(crate) enum Step {
     Commands(vk::CommandBuffer),
     Launch(Arc<Launch>),
 }
 
 #[derive(Default)]
-pub struct Recording {
+pub(crate) struct Recording {
     /// Empty if the buffer was never cut.
     steps: Vec<Step>,
     /// The segment that is recording. There is none between a launch and the next command.
@@ -55,31 +55,31 @@ pub struct Recording {
 
 impl Recording {
     /// What stands for the command buffer `handle` on a queue.
-    pub fn steps(&self, handle: vk::CommandBuffer) -> impl Iterator<Item = Step> {
+    pub(crate) fn steps(&self, handle: vk::CommandBuffer) -> impl Iterator<Item = Step> {
         self.steps.iter().cloned().chain(self.steps.is_empty().then_some(Step::Commands(handle)))
     }
 
-    pub fn has_launches(&self) -> bool {
+    pub(crate) fn has_launches(&self) -> bool {
         !self.steps.is_empty()
     }
 }
 
-pub fn hook(name: &str) -> Option<Entry> {
+pub(crate) fn hook(name: &str) -> Option<Entry> {
     scopes::hook(name).or_else(|| state::hook(name)).or_else(|| descriptors::hook(name))
 }
 
 /// A command buffer, with its recording locked.
-pub struct Recorder<'a> {
+pub(crate) struct Recorder<'a> {
     buffer: &'a CommandBuffer,
     recording: MutexGuard<'a, Recording>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(buffer: &'a CommandBuffer) -> Self {
+    pub(crate) fn new(buffer: &'a CommandBuffer) -> Self {
         Self { buffer, recording: buffer.recording.lock() }
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         let own = std::mem::take(&mut *self.recording).own;
         if !own.is_empty() {
             // SAFETY: they are pending only when the application's buffer is, and the caller has the pool.
@@ -89,7 +89,7 @@ impl<'a> Recorder<'a> {
 
     /// # Safety
     /// `info` is valid for this buffer.
-    pub unsafe fn begin(&mut self, info: &vk::CommandBufferBeginInfo) {
+    pub(crate) unsafe fn begin(&mut self, info: &vk::CommandBufferBeginInfo) {
         self.recording.open = Some(self.buffer.handle);
         self.recording.usage = info.flags;
         if self.buffer.level == vk::CommandBufferLevel::PRIMARY {
@@ -103,7 +103,7 @@ impl<'a> Recorder<'a> {
         self.recording.inherits_condition = condition.is_some_and(|it| it.conditional_rendering_enable != 0);
     }
 
-    pub fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         if !self.continues_a_pass() && !self.recording.postponed.is_empty() {
             let problem =
                 Problem::new("cannot launch a kernel in a render pass that ends in another command buffer");
@@ -116,7 +116,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// The segment that takes the next command. There is none if it could not be made.
-    pub fn segment(&mut self) -> Option<vk::CommandBuffer> {
+    pub(crate) fn segment(&mut self) -> Option<vk::CommandBuffer> {
         if !self.recording.has_launches() {
             return Some(self.buffer.handle);
         }
@@ -135,7 +135,7 @@ impl<'a> Recorder<'a> {
         self.recording.usage.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE)
     }
 
-    pub fn launch(&mut self, launch: Arc<Launch>) {
+    pub(crate) fn launch(&mut self, launch: Arc<Launch>) {
         if self.continues_a_pass() || self.recording.in_pass == Some(true) {
             return self.recording.postponed.push(launch);
         }
@@ -158,7 +158,7 @@ impl<'a> Recorder<'a> {
         self.recording.steps.push(Step::Launch(launch));
     }
 
-    pub fn set_in_pass(&mut self, in_pass: bool) {
+    pub(crate) fn set_in_pass(&mut self, in_pass: bool) {
         self.recording.in_pass = Some(in_pass);
         if !in_pass {
             std::mem::take(&mut self.recording.postponed).into_iter().for_each(|launch| self.launch(launch));
@@ -166,7 +166,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Takes a secondary buffer's segments and launches into this buffer's order.
-    pub fn execute(&mut self, secondary: &CommandBuffer) {
+    pub(crate) fn execute(&mut self, secondary: &CommandBuffer) {
         // Executing a secondary buffer leaves all state undefined.
         self.recording.state = State::default();
         let theirs = secondary.recording.lock();

@@ -11,7 +11,7 @@ use crate::dispatch::Entry;
 
 /// What has begun in a command buffer and not yet ended.
 #[derive(Default)]
-pub struct Scopes {
+pub(crate) struct Scopes {
     pub labels: Vec<Label>,
     pub(super) queries: u32,
     condition: Option<vk::ConditionalRenderingBeginInfoEXT<'static>>,
@@ -40,17 +40,17 @@ impl Scopes {
 }
 
 /// The layer's own copy of a `VkDebugUtilsLabelEXT`.
-pub struct Label(CString, [f32; 4]);
+pub(crate) struct Label(CString, [f32; 4]);
 
 impl Label {
     /// # Safety
     /// The label's name is null or a C string.
-    pub unsafe fn copy(info: &vk::DebugUtilsLabelEXT) -> Self {
+    pub(crate) unsafe fn copy(info: &vk::DebugUtilsLabelEXT) -> Self {
         // SAFETY: as the caller promises.
         Self(unsafe { info.label_name_as_c_str() }.unwrap_or_default().into(), info.color)
     }
 
-    pub fn info(&self) -> vk::DebugUtilsLabelEXT<'_> {
+    pub(crate) fn info(&self) -> vk::DebugUtilsLabelEXT<'_> {
         vk::DebugUtilsLabelEXT::default().label_name(&self.0).color(self.1)
     }
 }

@@ -9,13 +9,13 @@ use crate::dispatch::Entry;
 
 /// The commands whose effect is still to be felt, in the order in which they were recorded.
 #[derive(Default)]
-pub struct State {
+pub(super) struct State {
     settings: Vec<Setting>,
     /// A command that seems to set state, and that the layer cannot repeat.
     pub unknown: Option<&'static str>,
 }
 
-pub struct Setting {
+pub(super) struct Setting {
     pub command: &'static str,
     /// The arguments that say what it sets. A later command with the same ones supersedes it.
     pub target: Vec<u64>,
@@ -27,26 +27,26 @@ pub struct Setting {
 unsafe impl Send for Setting {}
 
 impl State {
-    pub fn set(&mut self, new: Setting) {
+    pub(super) fn set(&mut self, new: Setting) {
         self.settings.retain(|old| old.command != new.command || old.target != new.target);
         self.settings.push(new);
     }
 
-    pub fn restore(&self, segment: vk::CommandBuffer) {
+    pub(super) fn restore(&self, segment: vk::CommandBuffer) {
         self.settings.iter().for_each(|setting| (setting.repeat)(segment));
     }
 }
 
 /// Copies of what a command's arguments point to.
 #[derive(Default)]
-pub struct Kept(Vec<Vec<MaybeUninit<u64>>>);
+pub(super) struct Kept(Vec<Vec<MaybeUninit<u64>>>);
 
 impl Kept {
     /// Copies an array, and lets `deepen` copy what each element points to in turn. Null stays null.
     ///
     /// # Safety
     /// `start` is null or points to `count` values.
-    pub unsafe fn copy<T>(
+    pub(super) unsafe fn copy<T>(
         &mut self,
         start: *const T,
         count: usize,
@@ -71,7 +71,7 @@ impl Kept {
     ///
     /// # Safety
     /// As for [`Self::copy`].
-    pub unsafe fn own<T>(&mut self, field: &mut *const T, count: u32) {
+    pub(super) unsafe fn own<T>(&mut self, field: &mut *const T, count: u32) {
         // SAFETY: as the caller promises.
         *field = unsafe { self.copy(*field, count as usize, |_, _| {}) };
     }

@@ -1,0 +1,108 @@
+//! What the host does: its allocations and frees, and the calls that the device refuses.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anywarp_findings::{Finding, Kind, Site};
+
+use crate::{Checker, Moment, Session, Source, Ticket, World};
+
+/// The place of something that the host does, for telling repeats apart. No instruction has it.
+pub(crate) fn host_place(label: &str, size: u64) -> u64 {
+    std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (label, size)) | 1 << 63
+}
+
+pub(crate) fn host_site(label: impl Into<String>, queue: Option<&str>) -> Site {
+    Site::new(label, None).in_queue(queue.map(Into::into))
+}
+
+impl Checker {
+    /// Notes an allocation that can be used at once. Without an `owner`, it counts as set and cannot leak.
+    pub fn allocated(&self, range: Range<u64>, source: Source, owner: Option<&Arc<Session>>) {
+        self.world.lock().allocations.insert(range, source, owner);
+    }
+
+    /// Gives the variable at `address` its symbol.
+    pub fn named(&self, address: u64, name: &str) {
+        let allocations = &mut self.world.lock().allocations;
+        let source = allocations.starting_at(address).map(|id| &mut allocations.get_mut(id).source);
+        if let Some(Source::Variable { symbol, .. }) = source {
+            *symbol = name.into();
+        }
+    }
+
+    /// Notes the end of an allocation that nothing can still be using.
+    pub fn freed(&self, address: u64) {
+        let allocations = &mut self.world.lock().allocations;
+        if let Some(id) = allocations.starting_at(address) {
+            allocations.get_mut(id).shadow = None;
+        }
+    }
+
+    /// Gives a place in the order to work that the program asks for now, in the stream or graph called `queue`.
+    pub fn issue(&self, session: &Arc<Session>, after: &Moment, queue: &Arc<str>) -> Ticket {
+        let (stamp, after) = self.world.lock().order.issue(after);
+        Ticket { session: session.clone(), stamp, after, queue: queue.clone() }
+    }
+
+    /// Notes that the host knows `moment` to be past.
+    pub fn host_saw(&self, moment: &Moment) {
+        self.world.lock().order.host.join(&moment.0);
+    }
+
+    /// Reports those of a session's live allocations whose start `chosen` picks, as leaks.
+    pub fn report_leaks(&self, session: &Arc<Session>, chosen: impl Fn(u64) -> bool) {
+        for allocation in &mut self.world.lock().allocations.all {
+            let Range { start, end } = allocation.range;
+            if allocation.shadow.is_some()
+                && matches!(
+                    allocation.source,
+                    Source::Device | Source::Managed | Source::Pinned | Source::Heap
+                )
+                && allocation.owner.as_ptr() == Arc::as_ptr(session)
+                && chosen(start)
+            {
+                allocation.owner = Default::default();
+                session.report(Kind::Leak, [host_place("leak", end - start); 2], || {
+                    let message = format!("{} bytes were never freed", end - start);
+                    Finding::new(Kind::Leak, message, []).about(allocation.describe(start))
+                });
+            }
+        }
+    }
+
+    /// Reports a copy or fill that the device refused, because these bytes are not in one live allocation.
+    pub fn refused_access(&self, session: &Session, start: u64, size: u64, write: bool) {
+        let allocations = &self.world.lock().allocations;
+        let near = allocations.near(start).map(|id| allocations.get(id));
+        let (kind, problem) = match near {
+            Some(near) if near.shadow.is_none() => (Kind::UseAfterFree, "is in memory that has been freed"),
+            Some(_) => (Kind::OutOfBounds, "does not fit its allocation"),
+            None => (Kind::InvalidAddress, "is not in the device's memory"),
+        };
+        let verb = if write { "write" } else { "read" };
+        session.report(kind, [host_place(verb, size); 2], || {
+            let message = format!("a {verb} of {size} bytes at {start:#x} {problem}");
+            let site = host_site(format!("a copy or memset's {verb}, which was refused"), None);
+            Finding::new(kind, message, [site]).about(near.map(|near| near.describe(start)))
+        });
+    }
+
+    /// Reports a free that the device refused.
+    pub fn refused_free(&self, session: &Session, address: u64) {
+        let site = || host_site("a free by the host, which was refused", None);
+        let world = self.world.lock();
+        session.report(Kind::InvalidFree, [host_place("free", 0); 2], || world.invalid_free(address, site()));
+    }
+}
+
+impl World {
+    pub(crate) fn invalid_free(&self, address: u64, site: Site) -> Finding {
+        let holder = self.allocations.holding(address).map(|id| self.allocations.get(id));
+        let message = match holder {
+            Some(holder) if holder.shadow.is_none() => "memory is freed a second time".into(),
+            _ => format!("{address:#x} is freed, and is not the start of an allocation of that kind"),
+        };
+        Finding::new(Kind::InvalidFree, message, [site]).about(holder.map(|holder| holder.describe(address)))
+    }
+}

@@ -1,0 +1,76 @@
+//! What an instruction does to memory.
+
+use anywarp_ir::annotations::WIDE;
+use anywarp_ir::{Access, AtomicOp, Inst, Op, Order, Scope, Space, Ty};
+
+use super::Launch;
+use crate::code::Role;
+use crate::history::Reach;
+
+pub(super) struct Touch {
+    pub space: Space,
+    pub size: u32,
+    pub ty: Ty,
+    pub reads: bool,
+    pub writes: bool,
+    pub order: Order,
+    pub reach: Reach,
+    scope: Scope,
+    /// Whether it uses what it reads.
+    pub uses_old: bool,
+    pub in_flight: bool,
+}
+
+impl Touch {
+    #[inline]
+    pub(super) fn of(launch: &Launch<'_>, inst: &Inst) -> Option<Self> {
+        let (Access { space, order, mut scope }, reads, writes, count) = match inst.op {
+            Op::Load(access) => (access, true, false, inst.outs.len()),
+            Op::Store(access) => (access, false, true, inst.args.len() - 1),
+            Op::Atomic(_, access) => (access, true, true, 1),
+            Op::Call(helper) if *helper == WIDE => (
+                Access { space: Space::Generic, order: Order::Relaxed, scope: Scope::Device },
+                true,
+                inst.args.len() > 1,
+                2,
+            ),
+            _ => return None,
+        };
+        let (code, mut atomic) = (&launch.shape.code, order != Order::Weak);
+        let ty = code.kernel.ty(*inst.args.get(1).unwrap_or_else(|| &inst.outs[0]));
+        match code.role(inst.line) {
+            Role::Mbarrier => scope = scope.max(Scope::Cluster),
+            Role::Guess if !atomic => (scope, atomic) = (Scope::Device, true),
+            _ => {}
+        }
+        let exchanges = match inst.op {
+            Op::Atomic(AtomicOp::Exchange, _) => inst.outs.is_empty(),
+            op => matches!(op, Op::Call(_)) && inst.args.len() == 3,
+        };
+        Some(Self {
+            space,
+            size: ty.bytes() * count as u32,
+            ty,
+            reads,
+            writes,
+            order,
+            reach: if atomic { launch.reach(scope) } else { Reach::None },
+            scope,
+            uses_old: reads && !exchanges,
+            in_flight: writes && code.role(inst.line) == Role::AsyncCopy,
+        })
+    }
+
+    pub(super) fn verb(&self) -> &'static str {
+        match (self.reads, self.writes) {
+            (true, true) => "atomic",
+            (_, true) => "write",
+            _ => "read",
+        }
+    }
+
+    /// Whether the host may be polling for it.
+    pub(super) fn order_is_for_host(&self) -> bool {
+        self.scope == Scope::System || self.order == Order::Volatile
+    }
+}
