@@ -50,7 +50,9 @@ static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(|| {
 fn toolkits() -> Vec<PathBuf> {
     let variables = |names: [&'static str; 2]| names.into_iter().filter_map(env::var_os).map(PathBuf::from);
     let mut roots: Vec<PathBuf> = variables(["CUDA_HOME", "CUDA_PATH"]).collect();
-    for prefix in variables(["VIRTUAL_ENV", "CONDA_PREFIX"]) {
+    // A program may be installed in a Python environment that is not active.
+    let own_prefix = env::current_exe().ok().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
+    for prefix in variables(["VIRTUAL_ENV", "CONDA_PREFIX"]).chain(own_prefix) {
         for python in entries(&prefix.join("lib"), "python3") {
             roots.extend(["cu13", "cuda_nvrtc"].map(|name| python.join("site-packages/nvidia").join(name)));
         }
@@ -97,7 +99,8 @@ impl Nvrtc {
 /// `-arch=compute_80` or `-DTILE=16`. Without NVRTC the error is [`ErrorKind::Unavailable`].
 ///
 /// NVRTC is looked for in `ANYWARP_NVRTC`, the loader's path, `CUDA_HOME`, `CUDA_PATH`, the active Python or
-/// conda environment, beside nvcc, and in `/usr/local/cuda`. That toolkit's headers can be included.
+/// conda environment, the program's own prefix, beside nvcc, and in `/usr/local/cuda`. That toolkit's headers
+/// can be included.
 pub fn compile_to_ptx(name: &str, source: &str, options: &[&str]) -> Result<String> {
     let options = options.iter().map(|option| option.to_string());
     let nvrtc = NVRTC.as_ref().map_err(Error::clone)?;

@@ -23,7 +23,7 @@ fn main() {
         let empty = r#"
             #[cfg(not(clippy))]
             compile_error!("CLIPPY_ARGS is set, so the CUDA libraries were not built: unset it");
-            const CONTENT_HASH: &str = "";
+            pub const CONTENT_HASH: &str = "";
             static LIBRARIES: &[(&str, &[u8])] = &[];"#;
         return fs::write(table, empty).expect("OUT_DIR is writable");
     }
@@ -50,7 +50,7 @@ fn main() {
     }
     let hash = hash.finish();
     let source = format!(
-        "const CONTENT_HASH: &str = \"{hash:016x}\"; static LIBRARIES: &[(&str, &[u8])] = &[{rows}];"
+        "pub const CONTENT_HASH: &str = \"{hash:016x}\"; static LIBRARIES: &[(&str, &[u8])] = &[{rows}];"
     );
     fs::write(table, source).expect("OUT_DIR is writable");
 }

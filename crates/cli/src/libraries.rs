@@ -1,20 +1,19 @@
 //! The embedded drop-in libraries, and the folder that they are unpacked into.
 
+use std::env;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{env, ffi::CString, mem::MaybeUninit};
 
 use anyhow::{Result, bail};
 use anywarp_jit::cache::{self, private_folder};
 
 use crate::DeviceChoice;
+use crate::store::Store;
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-const FOLDER: &str = "anywarp-libraries";
 const DRIVER: &str = "libcuda.so.1";
 const RUNTIME: &str = "libcudart.so.13";
 /// The last is for `-lcudart_static` where a toolkit's own is not on the linker's path, as with PyPI's.
@@ -74,7 +73,7 @@ impl Libraries {
 
     /// Whether `path` is a folder that some `anywarp` unpacked, or a file in one.
     pub fn owns(path: &Path) -> bool {
-        path.ancestors().skip(1).take(3).any(|folder| folder.ends_with(FOLDER))
+        Store::holds(path)
     }
 
     fn includes(&self, name: &str) -> bool {
@@ -82,14 +81,7 @@ impl Libraries {
     }
 
     fn unpack_under(root: &Path, device: DeviceChoice) -> io::Result<Self> {
-        let folder = private_folder(root)?;
-        if folder.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
-            return Err(io::Error::other("the loader's variables cannot hold a path with any of ` :;$`"));
-        }
-        refuse_noexec(&folder)?;
-        let folder = private_folder(&folder.join(FOLDER).join(format!("{CONTENT_HASH}-{device}")))?;
-
-        let libraries = Self { folder, device };
+        let libraries = Self { folder: Store::open(root)?.claim(CONTENT_HASH, &device.to_string())?, device };
         for (name, bytes) in LIBRARIES {
             if libraries.includes(name) {
                 libraries.put_file(name, bytes)?;
@@ -125,15 +117,4 @@ impl Libraries {
         let link = tempfile::Builder::new().make_in(&self.folder, |link| symlink(target, link))?;
         Ok(link.into_temp_path().persist(path)?)
     }
-}
-
-fn refuse_noexec(folder: &Path) -> io::Result<()> {
-    let path = CString::new(folder.as_os_str().as_bytes())?;
-    let mut status = MaybeUninit::uninit();
-    // SAFETY: the path ends in a NUL, and `statvfs` has filled `status` when it returns 0.
-    let noexec = unsafe {
-        libc::statvfs(path.as_ptr(), status.as_mut_ptr()) == 0
-            && status.assume_init().f_flag & libc::ST_NOEXEC != 0
-    };
-    if noexec { Err(io::Error::other("it is mounted noexec")) } else { Ok(()) }
 }

@@ -3,13 +3,16 @@
 
 mod array;
 mod build_step;
+mod cache;
 mod check;
+mod doctor;
 mod inspect;
 mod launch;
 mod libraries;
 mod nvcc;
 mod run;
 mod source;
+mod store;
 mod timeline;
 
 use std::io::{self, Write};
@@ -18,7 +21,7 @@ use std::process::ExitCode;
 use std::{env, fmt};
 
 use anyhow::{Result, anyhow};
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 
 use libraries::Libraries;
 
@@ -40,6 +43,15 @@ enum Command {
         #[arg(long)]
         device: Option<DeviceChoice>,
     },
+    /// Show the devices, compilers and cache that anywarp finds, and how to get what is missing
+    Doctor,
+    /// Show the cache of compiled kernels, or clear it
+    Cache {
+        #[command(subcommand)]
+        action: Option<cache::Action>,
+    },
+    /// Print a script that makes a shell complete anywarp's commands and options
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -82,6 +94,9 @@ fn main() -> ExitCode {
         Command::Launch(options) => launch::launch(*options),
         Command::Inspect(options) => inspect::inspect(&options),
         Command::LibDir { device } => lib_dir(device),
+        Command::Doctor => doctor::doctor(),
+        Command::Cache { action } => cache::cache(action.as_ref()),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
@@ -94,5 +109,13 @@ fn main() -> ExitCode {
 fn lib_dir(device: Option<DeviceChoice>) -> Result<ExitCode> {
     let libraries = Libraries::unpack(DeviceChoice::or_from_environment(device)?)?;
     io::stdout().write_all(&[libraries.folder.as_os_str().as_bytes(), b"\n"].concat())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "anywarp", &mut script);
+    io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

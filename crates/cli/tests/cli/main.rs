@@ -1,7 +1,10 @@
 //! The `anywarp` command, used as from a shell.
 
 mod builds;
+mod cache;
 mod check;
+mod completions;
+mod doctor;
 mod inspect;
 mod launch;
 mod run;
