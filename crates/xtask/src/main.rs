@@ -1,13 +1,14 @@
 //! `cargo xtask`: the project's tests and checks, each as one command.
 
 mod bench;
-mod install_test;
+mod install;
+mod lint;
 
 use std::env;
 use std::io;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use xtask::{EXECUTABLE_VARIABLE, Tool, cargo, debug_executable, run, workspace};
+use xtask::{EXECUTABLE_VARIABLE, Tool, cargo, debug_executable, run};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -16,9 +17,11 @@ usage: cargo xtask COMMAND
   tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang vulkan-headers python)
   clients [NAME...] run the suites of other people's software, with the long ones that `test` leaves out
   bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
-  lint              rustfmt, clippy, ruff and mypy
+  lint              rustfmt, clippy, ruff, mypy, shellcheck and actionlint
   bindings          regenerate the C types in crates/sys from NVIDIA's headers
-  test-install      `cargo install` the last commit, then run a CUDA program with its checkout gone";
+  dist              write a tarball and a Python wheel into target/dist
+  test-install      `cargo install` the last commit, delete its checkout, and test it, its tarball and its wheel
+  package           `cargo package` each library crate";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -28,9 +31,11 @@ fn main() -> ExitCode {
         ["tools", ref names @ ..] => tools(names),
         ["clients", ref names @ ..] => clients(names),
         ["bench", ref names @ ..] => bench::run_all(names),
-        ["lint"] => lint(),
+        ["lint"] => lint::run_all(),
         ["bindings"] => bindings(),
-        ["test-install"] => install_test::run(),
+        ["dist"] => run(cargo().args(["run", "--quiet", "--package", "anywarp-dist"])),
+        ["test-install"] => install::test(),
+        ["package"] => install::package(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
@@ -83,27 +88,4 @@ fn bindings() -> io::Result<()> {
         generator.arg(format!("--{}", tool.name())).arg(tool.install()?.join("include"));
     }
     run(&mut generator)
-}
-
-fn lint() -> io::Result<()> {
-    run(cargo().args(["fmt", "--all", "--check"]))?;
-    run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
-
-    let listing = Command::new("git").args(["ls-files", "-z", "*.py"]).current_dir(workspace()).output()?;
-    if !listing.status.success() {
-        return Err(io::Error::other("cannot list the Python files: this is not a git checkout"));
-    }
-    let listing = String::from_utf8_lossy(&listing.stdout);
-    let files: Vec<&str> = listing.split_terminator('\0').collect();
-    let python = |arguments: &[&str], files: &[&str]| {
-        run(Tool::Linters.command().current_dir(workspace()).arg("-m").args(arguments).args(files))
-    };
-    if !files.is_empty() {
-        python(&["ruff", "check", "--no-cache"], &files)?;
-    }
-    // One at a time, since scripts in different folders may share a name.
-    for file in files.iter().filter(|file| !file.split('/').any(|part| part == "tests")) {
-        python(&["mypy", "--disallow-untyped-defs", "--cache-dir", "target/mypy"], &[file])?;
-    }
-    Ok(())
 }

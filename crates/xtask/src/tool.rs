@@ -27,6 +27,8 @@ pub enum Tool {
     Python,
     /// Python with ruff and mypy, each run with `-m`.
     Linters,
+    /// `bin/actionlint` and `bin/shellcheck`. Available where micromamba is.
+    ScriptLinters,
     /// `bin/python` with NumPy, PyOpenCL, PoCL and Intel's OpenCL runtime. Available where micromamba is.
     Peers,
     /// The jars of JavaCPP's preset for CUDA 13. It needs Maven and a JDK.
@@ -54,6 +56,7 @@ impl Tool {
             Self::VulkanHeaders => "vulkan-headers",
             Self::Python => "python",
             Self::Linters => "linters",
+            Self::ScriptLinters => "script-linters",
             Self::Peers => "peers",
             Self::JavaCpp13 => "javacpp13",
             Self::JavaCpp12 => "javacpp12",
@@ -62,7 +65,8 @@ impl Tool {
         }
     }
 
-    fn packages(self) -> &'static [&'static str] {
+    /// What it is made of, as its package manager names them.
+    pub fn packages(self) -> &'static [&'static str] {
         match self {
             Self::Cuda13 => &[
                 "nvidia-cuda-nvcc==13.0.*",
@@ -99,6 +103,7 @@ impl Tool {
             ],
             Self::Python => &["numpy==2.*"],
             Self::Linters => &["ruff==0.17.*", "mypy==2.5.*", "numpy==2.*"],
+            Self::ScriptLinters => &["actionlint=1.7", "shellcheck=0.11"],
             Self::JavaCpp13 => &["org.bytedeco:javacpp:1.5.13", "org.bytedeco:cuda:13.1-9.19-1.5.13"],
             Self::JavaCpp12 => &["org.bytedeco:javacpp:1.5.12", "org.bytedeco:cuda:12.9-9.10-1.5.12"],
             Self::Triton => &["triton==3.9.*", "numpy==2.*"],
@@ -127,7 +132,9 @@ impl Tool {
     /// A program that it needs and that this machine lacks.
     pub fn missing_program(self) -> Option<&'static str> {
         let needed: &[&str] = match (self, self.is_installed()) {
-            (Self::Nvcc12 | Self::VulkanHeaders | Self::Peers, false) => &["micromamba"],
+            (Self::Nvcc12 | Self::VulkanHeaders | Self::Peers | Self::ScriptLinters, false) => {
+                &["micromamba"]
+            }
             (Self::JavaCpp13 | Self::JavaCpp12, false) => &["javac", "mvn"],
             (Self::JavaCpp13 | Self::JavaCpp12, true) => &["javac"],
             _ => &[],
@@ -144,7 +151,7 @@ impl Tool {
         self.install().unwrap_or_else(|error| panic!("cannot install {}: {error}", self.name()))
     }
 
-    /// A command that runs its main program: nvcc, clang or Python.
+    /// A command that runs its main program: nvcc, clang, actionlint or Python.
     ///
     /// # Panics
     /// If it cannot be installed, or has no such program.
@@ -156,6 +163,7 @@ impl Tool {
             Self::Clang => (root.join("zig"), Some("clang")),
             Self::Python | Self::Linters | Self::Triton => ("python3".into(), None),
             Self::Peers | Self::Numba => (root.join("bin/python"), None),
+            Self::ScriptLinters => (root.join("bin/actionlint"), None),
             Self::VulkanHeaders => panic!("Vulkan's headers come with no program"),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
             Self::JavaCpp13 | Self::JavaCpp12 => panic!("JavaCPP is a library, and has no program"),
@@ -203,7 +211,7 @@ impl Tool {
         if matches!(self, Self::JavaCpp13 | Self::JavaCpp12) {
             return copy_jars(self.packages(), folder);
         }
-        if matches!(self, Self::Peers | Self::VulkanHeaders) {
+        if matches!(self, Self::Peers | Self::VulkanHeaders | Self::ScriptLinters) {
             return conda(&[]);
         }
         if self == Self::Nvcc12 {
