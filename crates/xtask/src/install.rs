@@ -56,6 +56,7 @@ pub fn package() -> io::Result<()> {
     package
         .args(["package", "--locked", "--allow-dirty", "--all-features", "--target-dir"])
         .arg(target.path());
+    package.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
     for folder in fs::read_dir(workspace().join("crates"))? {
         let folder = folder?.path();
         let manifest = fs::read_to_string(folder.join("Cargo.toml"))?;

@@ -22,7 +22,7 @@ fn table() -> Vec<(String, Names)> {
     lines.take_while(|line| line.starts_with('|')).map(row).collect()
 }
 
-/// Each crate that is published, and the crates of ours that it is built from.
+/// Each crate that users get, and the crates of ours that it is built from.
 fn products() -> BTreeMap<String, Names> {
     let output = xtask::cargo().args(["metadata", "--no-deps", "--format-version=1"]).output().unwrap();
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -34,8 +34,9 @@ fn products() -> BTreeMap<String, Names> {
             dependencies.filter(|it| it["kind"] != "dev" && it["path"].is_string()).map(name).collect(),
         )
     };
-    let is_published = |package: &&Value| package["publish"].as_array().is_none_or(|to| !to.is_empty());
-    metadata["packages"].as_array().unwrap().iter().filter(is_published).map(product).collect()
+    let is_shipped =
+        |it: &&Value| name(it) == "cli" || it["publish"].as_array().is_none_or(|to| !to.is_empty());
+    metadata["packages"].as_array().unwrap().iter().filter(is_shipped).map(product).collect()
 }
 
 pub fn problems() -> Vec<String> {
