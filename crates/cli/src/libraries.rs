@@ -71,11 +71,6 @@ impl Libraries {
         self.folder.join(PTXAS)
     }
 
-    /// Whether `path` is a folder that some `anywarp` unpacked, or a file in one.
-    pub fn owns(path: &Path) -> bool {
-        Store::holds(path)
-    }
-
     fn includes(&self, name: &str) -> bool {
         self.device == DeviceChoice::Cpu || ![DRIVER, PTXAS].contains(&name)
     }

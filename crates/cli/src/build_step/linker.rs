@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use super::{Tool, read_options, warn};
 use crate::libraries::Libraries;
+use crate::store::Store;
 
 const STATIC: &str = "libcudart_static.a";
 const SHARED: &str = "libcudart.so";
@@ -69,7 +70,7 @@ impl Link {
     /// What to link in place of `file`, if that is a runtime of NVIDIA's that anywarp's can stand in for.
     fn replace(&mut self, file: &Path) -> Option<Vec<OsString>> {
         let is_static = file.ends_with(STATIC);
-        if !(is_static || file.ends_with(SHARED)) || !file.is_file() || Libraries::owns(file) {
+        if !(is_static || file.ends_with(SHARED)) || !file.is_file() || Store::holds(file) {
             return None;
         }
         let refuse = |why: &str, help: &str| {
@@ -120,7 +121,7 @@ fn machine(path: &Path) -> Option<[u8; 2]> {
 
 fn folders(words: &[OsString]) -> Vec<PathBuf> {
     let named = (0..words.len()).filter_map(|index| value_of(&words[index..], "-L", "--library-path"));
-    named.map(|(folder, _)| PathBuf::from(folder)).filter(|folder| !Libraries::owns(folder)).collect()
+    named.map(|(folder, _)| PathBuf::from(folder)).filter(|folder| !Store::holds(folder)).collect()
 }
 
 /// The value of the option that `words` start with, if it is this one, and how many words it takes.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::libraries::Libraries;
+use crate::store::Store;
 use crate::{build_step, nvcc};
 
 /// Changes to this process's own environment.
@@ -85,5 +86,5 @@ fn join(entries: impl Iterator<Item = OsString>) -> OsString {
 /// The entries of a list in the environment, less those that an enclosing `anywarp run` put there.
 fn others(name: &str) -> Vec<OsString> {
     let Some(list) = env::var_os(name).filter(|list| !list.is_empty()) else { return Vec::new() };
-    env::split_paths(&list).filter(|path| !Libraries::owns(path)).map(PathBuf::into_os_string).collect()
+    env::split_paths(&list).filter(|path| !Store::holds(path)).map(PathBuf::into_os_string).collect()
 }

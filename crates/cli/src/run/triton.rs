@@ -7,6 +7,7 @@ use anywarp_launch::Arch;
 
 use super::Environment;
 use crate::libraries::Libraries;
+use crate::store::Store;
 
 const DRIVER: &str = "TRITON_LIBCUDA_PATH";
 const ASSEMBLERS: [&str; 2] = ["TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"];
@@ -21,7 +22,7 @@ pub fn set_up(environment: &mut Environment, arch: Option<Arch>, libraries: &Lib
     let user_chose_target = env::var_os(TARGET).is_some_and(|it| Some(it) != env::var_os(OUR_TARGET));
     let Some(arch) = arch else {
         let paths = ASSEMBLERS.into_iter().chain([DRIVER]);
-        let ours = paths.filter(|name| env::var_os(name).is_some_and(|it| Libraries::owns(Path::new(&it))));
+        let ours = paths.filter(|name| env::var_os(name).is_some_and(|it| Store::holds(Path::new(&it))));
         return ours.chain((!user_chose_target).then_some(TARGET)).for_each(|name| environment.remove(name));
     };
     environment.set(DRIVER, &libraries.folder);
