@@ -6,7 +6,7 @@ use std::ptr;
 
 use anywarp_driver::Driver;
 use anywarp_launch::{Dim3, KernelInfo, Param, ParamKind};
-use anywarp_ptx::syntax::{Function, Operand, Space, Symbol, Variable};
+use anywarp_ptx::syntax::{Function, Instruction, Operand, Space, Symbol, Variable};
 use anywarp_ptx::{Image, Module, Unit};
 use anywarp_sys::driver::*;
 
@@ -38,33 +38,30 @@ pub(crate) fn unreadable(error: impl std::fmt::Display) -> Error {
 }
 
 pub(crate) fn from_ptx(module: &Module) -> Vec<Declaration> {
+    let globals = |symbol| match symbol {
+        Symbol::Variable(variable) => use_of(&module.variables()[variable]),
+        Symbol::Function(callee) => match &module.functions()[callee] {
+            callee if callee.defined || callee.name == "__assertfail" => Globals::Unused,
+            // Printing and the heap are state that launches share, as a variable is.
+            _ => Globals::Written,
+        },
+        Symbol::Slot(_) => Globals::Unused,
+    };
+    let reaching = [Globals::Written, Globals::Read]
+        .map(|usage| (usage, module.functions_reaching(|symbol| globals(symbol) == usage)));
+    let waits = module.functions_reaching(|symbol| {
+        let waits = |it: &Instruction| it.form.opcode == "griddepcontrol" && it.form.has("wait");
+        matches!(symbol, Symbol::Function(callee) if module.functions()[callee].body.iter().any(waits))
+    });
     let describe = |(index, function): (usize, &Function)| {
         let mut info = function.kernel.clone().filter(|_| function.defined)?;
         for parameter in used_as_addresses(function) {
             info.signature.params[parameter].kind = ParamKind::Pointer;
         }
         let mut declaration = Declaration::new(info);
-        (declaration.globals, declaration.waits) = (Globals::Unused, Some(false));
-        for symbol in module.reachable([index]) {
-            let globals = match symbol {
-                Symbol::Variable(variable) => use_of(&module.variables()[variable]),
-                Symbol::Function(callee) => {
-                    let callee = &module.functions()[callee];
-                    if callee.body.iter().any(|it| it.form.opcode == "griddepcontrol" && it.form.has("wait"))
-                    {
-                        declaration.waits = Some(true);
-                    }
-                    // Printing and the heap are state that launches share, as a variable is.
-                    if callee.defined || callee.name == "__assertfail" {
-                        Globals::Unused
-                    } else {
-                        Globals::Written
-                    }
-                }
-                Symbol::Slot(_) => Globals::Unused,
-            };
-            declaration.globals = declaration.globals.max(globals);
-        }
+        declaration.globals =
+            reaching.iter().find(|(_, reaches)| reaches[index]).map_or(Globals::Unused, |it| it.0);
+        declaration.waits = Some(waits[index]);
         Some(declaration)
     };
     module.functions().iter().enumerate().filter_map(describe).collect()
@@ -100,7 +97,11 @@ fn used_as_addresses(kernel: &Function) -> Vec<usize> {
             found.extend(loaded.get(register).copied());
         }
         if let Some(Operand::Reg(result)) = operands.first() {
-            let parameter = kernel.params.iter().position(|param| Some(param) == inside_brackets);
+            // A kernel's parameters are its first slots.
+            let parameter = match inside_brackets {
+                Some(&Operand::Symbol(Symbol::Slot(slot), 0)) => Some(slot),
+                _ => None,
+            };
             match parameter.filter(|_| form.opcode == "ld") {
                 Some(parameter) => loaded.insert(*result, parameter),
                 None => loaded.remove(result),

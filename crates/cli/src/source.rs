@@ -1,12 +1,11 @@
 //! The file of device code that `inspect` and `launch` are given.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use anywarp_ptx::{CodeKind, Image};
+use anywarp_ptx::{CodeKind, Image, plain_text, read_file};
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -26,13 +25,13 @@ pub struct Source {
 impl Source {
     /// The file's bytes, or its PTX for this compute capability (major × 10 + minor) if it is CUDA C++.
     pub fn read(&self, capability: u32) -> Result<Vec<u8>> {
-        let bytes = fs::read(&self.file).with_context(|| format!("cannot read {self}"))?;
+        let bytes = read_file(&self.file).with_context(|| format!("cannot read {self}"))?;
         if self
             .file
             .extension()
             .is_some_and(|it| it.eq_ignore_ascii_case("cu") || it.eq_ignore_ascii_case("cuh"))
         {
-            return self.compile(&decode(&bytes), capability);
+            return self.compile(&String::from_utf8_lossy(&plain_text(&bytes)), capability);
         }
         ensure!(
             self.define.is_empty() && self.include.is_empty(),
@@ -85,19 +84,6 @@ pub fn ptx(image: &Image, capability: u32) -> Result<Vec<u8>> {
         [only] => only.to_vec(),
         units => Image::join(units),
     })
-}
-
-/// Source text as editors save it: UTF-8, or UTF-16 after a byte order mark.
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.chunks_exact(2).map(|it| unit([it[0], it[1]])).collect::<Vec<_>>())
-            .into()
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
-    }
 }
 
 impl fmt::Display for Source {

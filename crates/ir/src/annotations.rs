@@ -3,9 +3,10 @@
 //! In a kernel from [`lower_annotated`](crate::lower_annotated), an instruction's `line` is one more than an index
 //! into [`Annotations::origins`], and calls of the helpers here, which do nothing, mark what lowering would erase.
 
+use std::collections::HashMap;
+
 use anywarp_ptx::syntax::{Space, Symbol};
 
-pub use crate::lower::WIDE;
 use crate::{Helper, HelperBody};
 
 /// The tables that an annotated kernel refers to.
@@ -15,10 +16,21 @@ pub struct Annotations {
     pub origins: Vec<(usize, usize)>,
     /// Each variable whose address is taken.
     pub variables: Vec<Extent>,
+    indices: HashMap<Extent, usize>,
+}
+
+impl Annotations {
+    /// Where `extent` is among the variables, to which it is added if it is new.
+    pub(crate) fn index_of(&mut self, extent: Extent) -> usize {
+        *self.indices.entry(extent).or_insert_with(|| {
+            self.variables.push(extent);
+            self.variables.len() - 1
+        })
+    }
 }
 
 /// The bytes of a variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extent {
     /// The variable.
     pub symbol: Symbol,

@@ -1,8 +1,8 @@
 //! Assembling a kernel, one instruction at a time.
 
 use crate::{
-    BinOp, Block, BlockId, Convert, FloatCmp, Inst, IntCmp, Kernel, Malformed, Op, Special, Stop, Terminator,
-    Ty, UnOp, Var,
+    BinOp, Block, BlockId, Convert, FloatCmp, Inst, IntCmp, Kernel, LowerError, Op, Special, Stop,
+    Terminator, Ty, UnOp, Var,
 };
 
 /// Builds a [`Kernel`]. Control flow may have any shape, and blocks may be filled in any order.
@@ -13,6 +13,7 @@ pub struct Builder {
     kernel: Kernel,
     current: BlockId,
     entered: Vec<BlockId>,
+    insts: usize,
     /// The PTX line given to the instructions that are added next.
     pub line: u32,
 }
@@ -29,17 +30,17 @@ impl Builder {
             shared_size: 0,
             local_size: 0,
         };
-        let mut builder = Self { kernel, current: BlockId(0), entered: vec![BlockId(0)], line: 0 };
+        let mut builder = Self { kernel, current: BlockId(0), entered: vec![BlockId(0)], insts: 0, line: 0 };
         let start = builder.block();
         builder.fall_into(start);
         builder
     }
 
     /// Checks the code and puts it in the form that engines need. The sizes are those of [`Kernel`]'s fields.
-    pub fn finish(mut self, shared_size: u32, local_size: u32) -> Result<Kernel, Malformed> {
+    pub fn finish(mut self, shared_size: u32, local_size: u32) -> Result<Kernel, LowerError> {
         (self.kernel.shared_size, self.kernel.local_size) = (shared_size, local_size);
         crate::verify::verify(&self.kernel)?;
-        crate::finish::finish(&mut self.kernel, &self.entered);
+        crate::finish::finish(&mut self.kernel, &self.entered)?;
         Ok(self.kernel)
     }
 
@@ -49,9 +50,9 @@ impl Builder {
         Var(self.kernel.vars.len() as u32 - 1)
     }
 
-    /// How many variables there are, which bounds the size of the code.
-    pub fn var_count(&self) -> usize {
-        self.kernel.vars.len()
+    /// How many instructions, variables and blocks there are.
+    pub(crate) fn size(&self) -> usize {
+        self.insts + self.kernel.vars.len() + self.kernel.blocks.len()
     }
 
     /// A variable's width.
@@ -63,11 +64,6 @@ impl Builder {
     pub fn block(&mut self) -> BlockId {
         self.kernel.blocks.push(Block::empty(Terminator::Exit));
         BlockId(self.kernel.blocks.len() as u32 - 1)
-    }
-
-    /// The block that instructions are being added to.
-    pub fn current(&self) -> BlockId {
-        self.current
     }
 
     /// Adds the next instructions to `block`.
@@ -104,7 +100,7 @@ impl Builder {
     }
 
     /// Ends the current block with a jump to `targets[index]`, or to `otherwise` if there is no such entry.
-    pub fn switch(&mut self, index: Var, targets: &[BlockId], otherwise: BlockId) {
+    pub(crate) fn switch(&mut self, index: Var, targets: &[BlockId], otherwise: BlockId) {
         let all: Vec<BlockId> = targets.iter().copied().chain([otherwise]).collect();
         self.bisect(index, 0, &all);
     }
@@ -124,20 +120,11 @@ impl Builder {
         self.bisect(index, first + low.len(), high);
     }
 
-    /// Adds the code that `body` builds, run only where `condition` is set.
-    pub fn when<T>(&mut self, condition: Var, body: impl FnOnce(&mut Self) -> T) -> T {
-        let (then, after) = (self.block(), self.block());
-        self.branch(condition, then, after);
-        self.enter(then);
-        let result = body(self);
-        self.fall_into(after);
-        result
-    }
-
     /// Adds any instruction.
     pub fn inst(&mut self, op: Op, outs: &[Var], args: &[Var]) {
         let inst = Inst { op, outs: outs.into(), args: args.into(), line: self.line };
         self.kernel.blocks[self.current.index()].insts.push(inst);
+        self.insts += 1;
         if op.waits() {
             let next = self.block();
             self.fall_into(next);
@@ -209,12 +196,6 @@ impl Builder {
 
     /// `a` as an integer of width `to`: itself, truncated, or extended according to `signed`.
     pub fn resize(&mut self, a: Var, to: Ty, signed: bool) -> Var {
-        match self.ty(a).cmp(&to) {
-            std::cmp::Ordering::Equal => a,
-            std::cmp::Ordering::Greater => self.convert(Convert::Trunc, to, a),
-            std::cmp::Ordering::Less => {
-                self.convert(if signed { Convert::SExt } else { Convert::ZExt }, to, a)
-            }
-        }
+        Convert::resizing(self.ty(a), to, signed).map_or(a, |convert| self.convert(convert, to, a))
     }
 }

@@ -1,6 +1,6 @@
-//! The functions that CUDA's device runtime gives every kernel. Addresses are generic.
+//! What the device gives every kernel: CUDA's built-in functions, clocks and wide atomics. Addresses are generic.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use crate::printf::{format, read_string};
@@ -23,7 +23,7 @@ pub static PRINTF: Helper = Helper {
 };
 
 /// `__assertfail(B64 message, B64 file, B32 line, B64 function) -> ()`.
-pub static ASSERT_FAIL: Helper = Helper {
+pub(crate) static ASSERT_FAIL: Helper = Helper {
     name: "__assertfail",
     body: HelperBody::Thread(|thread, args, _| {
         let mut text = |address| match address {
@@ -51,7 +51,7 @@ pub static MALLOC: Helper = Helper {
 
 /// `__cuda_syscall_aligned_malloc(B64 size, B64 alignment) -> B64`. The result lies inside a larger allocation,
 /// whose address is kept just below it.
-pub static ALIGNED_MALLOC: Helper = Helper {
+pub(crate) static ALIGNED_MALLOC: Helper = Helper {
     name: "aligned_malloc",
     body: HelperBody::Thread(|thread, args, outs| {
         let align = args[1].max(8);
@@ -89,11 +89,34 @@ pub static FREE: Helper = Helper {
     }),
 };
 
-/// The rate of [`CLOCK`] in kilohertz, which is an H100's.
+/// `(B64 address, zero, two or four B64 operands) -> (B64, B64)`: a load, exchange or compare-and-swap of 128 bits.
+/// Such accesses are atomic with respect to each other, which is all that PTX promises.
+pub static WIDE: Helper = Helper {
+    name: "atom.b128",
+    body: HelperBody::Thread(|thread, args, outs| {
+        static LOCK: Mutex<()> = Mutex::new(());
+        let (space, address) = Space::resolve(args[0]);
+        if address % 16 != 0 {
+            return Err(Stop::Misaligned { space, address, size: 16, write: args.len() > 1 });
+        }
+        let _held = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        let old = [thread.load(space, address, Ty::B64)?, thread.load(space, address + 8, Ty::B64)?];
+        outs.copy_from_slice(&old);
+        if let [_, ref expected @ .., low, high] = *args
+            && (expected.is_empty() || expected == old)
+        {
+            thread.store(space, address, Ty::B64, low)?;
+            thread.store(space, address + 8, Ty::B64, high)?;
+        }
+        Ok(())
+    }),
+};
+
+/// The rate of `%clock` in kilohertz, which is an H100's.
 pub const CLOCK_KHZ: u64 = 1_980_000;
 
 /// `() -> B32 or B64`: `%clock` and `%clock64`.
-pub static CLOCK: Helper = Helper {
+pub(crate) static CLOCK: Helper = Helper {
     name: "clock",
     body: HelperBody::Thread(|_, _, outs| {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -103,7 +126,7 @@ pub static CLOCK: Helper = Helper {
 };
 
 /// `() -> B64`: `%globaltimer`, in nanoseconds.
-pub static GLOBAL_TIMER: Helper = Helper {
+pub(crate) static GLOBAL_TIMER: Helper = Helper {
     name: "globaltimer",
     body: HelperBody::Thread(|_, _, outs| {
         outs.fill(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64));
@@ -112,7 +135,7 @@ pub static GLOBAL_TIMER: Helper = Helper {
 };
 
 /// `() -> ()`: `nanosleep`. PTX lets a sleep take no time, so this only marks its loop as one that must yield.
-pub static SLEEP: Helper = Helper { name: "nanosleep", body: HelperBody::Thread(|_, _, _| Ok(())) };
+pub(crate) static SLEEP: Helper = Helper { name: "nanosleep", body: HelperBody::Thread(|_, _, _| Ok(())) };
 
 /// Whether a loop that calls `helper` may be waiting for something.
 pub(crate) fn polls(helper: &Helper) -> bool {

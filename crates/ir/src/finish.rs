@@ -1,5 +1,9 @@
 //! Putting freshly built code into the form that [`Kernel`] promises.
 
+use anywarp_ptx::Limit;
+
+use crate::graph::Graph;
+use crate::limits::LIVE;
 use crate::order::{Step, order};
 use crate::{BinOp, Block, BlockId, Inst, IntCmp, Kernel, Op, Order, Terminator, Ty, Var};
 
@@ -7,7 +11,7 @@ use crate::{BinOp, Block, BlockId, Inst, IntCmp, Kernel, Op, Order, Terminator, 
 /// compare-and-swap on the same address, so that such loops do not split the warp.
 const POLLS_BEFORE_YIELD: u64 = 40;
 
-pub(crate) fn finish(kernel: &mut Kernel, entered: &[BlockId]) {
+pub(crate) fn finish(kernel: &mut Kernel, entered: &[BlockId]) -> Result<(), &'static Limit> {
     drop_unused_results(kernel);
     for block in &mut kernel.blocks {
         if let Terminator::Branch { targets: [then, otherwise], .. } = block.end
@@ -18,9 +22,12 @@ pub(crate) fn finish(kernel: &mut Kernel, entered: &[BlockId]) {
     }
     let successors: Vec<Vec<usize>> =
         kernel.blocks.iter().map(|block| block.end.targets().iter().map(|t| t.index()).collect()).collect();
-    let steps = order(&successors, &ranks(kernel, &successors, entered));
-    let sequence = close_loops(kernel, &steps, &successors);
+    let mut graph = Graph::new(&successors);
+    let ranks = ranks(kernel, &graph.predecessors, entered);
+    let sequence = close_loops(kernel, &order(&mut graph, &ranks)?, &graph.predecessors);
     renumber(kernel, &sequence);
+    // Engines list what is live into each block. In most kernels that could not come to much.
+    LIVE.check(kernel.vars.len() * kernel.blocks.len()).or_else(|_| kernel.liveness().count(&mut 0))
 }
 
 /// Removes pure instructions whose results nothing needs, and the unneeded results of atomics.
@@ -50,20 +57,16 @@ fn drop_unused_results(kernel: &mut Kernel) {
 
 /// Paths that lead to no wait come first, so that threads which leave early are gone before the others wait.
 /// Otherwise blocks keep the order in which they were written.
-fn ranks(kernel: &Kernel, successors: &[Vec<usize>], entered: &[BlockId]) -> Vec<(bool, usize)> {
-    let mut ranks = vec![(false, usize::MAX); successors.len()];
+fn ranks(kernel: &Kernel, predecessors: &[Vec<usize>], entered: &[BlockId]) -> Vec<(bool, usize)> {
+    let mut ranks = vec![(false, usize::MAX); predecessors.len()];
     for (position, block) in entered.iter().enumerate().rev() {
         ranks[block.index()].1 = position;
     }
-    let mut predecessors = vec![Vec::new(); successors.len()];
-    for (block, next) in successors.iter().enumerate() {
-        next.iter().for_each(|&next| predecessors[next].push(block));
-    }
-    let mut pending: Vec<usize> =
-        (0..successors.len()).filter(|&b| kernel.blocks[b].wait().is_some()).collect();
+    let mut pending: Vec<usize> = (0..ranks.len()).filter(|&b| kernel.blocks[b].wait().is_some()).collect();
     while let Some(block) = pending.pop() {
-        ranks[block].0 = true;
-        pending.append(&mut predecessors[block]);
+        if !std::mem::replace(&mut ranks[block].0, true) {
+            pending.extend(&predecessors[block]);
+        }
     }
     ranks
 }
@@ -80,27 +83,29 @@ fn polls(inst: &Inst) -> bool {
 }
 
 /// Gives each loop one latch at its end, and returns all the blocks in their final order.
-fn close_loops(kernel: &mut Kernel, steps: &[Step], successors: &[Vec<usize>]) -> Vec<usize> {
-    let (mut sequence, mut starts) = (Vec::new(), Vec::new());
+fn close_loops(kernel: &mut Kernel, steps: &[Step], predecessors: &[Vec<usize>]) -> Vec<usize> {
+    let (mut sequence, mut positions) = (Vec::new(), vec![0; predecessors.len()]);
+    // The position of each block that polls, and the line at which it first does.
+    let mut polling = Vec::new();
     for &step in steps {
         match step {
-            Step::Block(block) => sequence.push(block),
-            Step::Open => starts.push(sequence.len()),
+            Step::Block(block) => {
+                positions[block] = sequence.len();
+                let poll = kernel.blocks[block].insts.iter().find(|inst| polls(inst));
+                polling.extend(poll.map(|inst| (sequence.len(), inst.line)));
+                sequence.push(block);
+            }
             Step::Close(header) => {
-                let body = sequence[starts.pop().unwrap_or(0)..].to_vec();
+                let start = positions[header];
+                let (entries, inside): (Vec<usize>, Vec<usize>) =
+                    predecessors[header].iter().partition(|&&block| positions[block] < start);
                 let latch = add_block(kernel, Block::empty(Terminator::Jump(BlockId(header as u32))));
-                for &block in &body {
+                for block in inside {
                     let targets = kernel.blocks[block].end.targets_mut().iter_mut();
                     targets.filter(|target| target.index() == header).for_each(|target| *target = latch);
                 }
-                let poll =
-                    body.iter().flat_map(|&block| &kernel.blocks[block].insts).find(|inst| polls(inst));
                 sequence.push(latch.index());
-                if let Some(line) = poll.map(|inst| inst.line) {
-                    let before = sequence[..sequence.len() - body.len() - 1].iter().copied();
-                    let entries: Vec<usize> = before
-                        .filter(|&b| successors.get(b).is_some_and(|next| next.contains(&header)))
-                        .collect();
+                if let Some(&(_, line)) = polling.get(polling.partition_point(|&(at, _)| at < start)) {
                     sequence.extend(add_yield(kernel, latch, &entries, line).map(BlockId::index));
                 }
             }

@@ -108,11 +108,6 @@ impl Globals {
         self.places[*self.names.get(name)?]
     }
 
-    /// Whether the host must be able to use the allocation directly.
-    pub fn any_managed(&self) -> bool {
-        self.places.iter().flatten().any(|place| place.managed)
-    }
-
     /// Writes the initial contents into `zeroed`, the allocation, which kernels will see at the address `base`.
     ///
     /// # Panics

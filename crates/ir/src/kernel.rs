@@ -22,6 +22,16 @@ pub enum Ty {
 }
 
 impl Ty {
+    /// The narrowest width that holds this many bytes, or the widest there is.
+    pub(crate) const fn holding(bytes: u32) -> Self {
+        match bytes {
+            ..=1 => Self::B8,
+            2 => Self::B16,
+            3 | 4 => Self::B32,
+            _ => Self::B64,
+        }
+    }
+
     /// The width in bits.
     pub const fn bits(self) -> u32 {
         match self {
@@ -119,7 +129,7 @@ impl Terminator {
     }
 
     /// The blocks that may come next, for rewriting.
-    pub fn targets_mut(&mut self) -> &mut [BlockId] {
+    pub(crate) fn targets_mut(&mut self) -> &mut [BlockId] {
         match self {
             Self::Jump(target) => std::slice::from_mut(target),
             Self::Branch { targets, .. } => targets,

@@ -7,11 +7,14 @@
 pub mod annotations;
 mod builder;
 pub mod builtins;
+mod error;
 mod evaluate;
 mod finish;
 mod globals;
+mod graph;
 mod helper;
 mod kernel;
+mod limits;
 mod liveness;
 mod lower;
 mod op;
@@ -23,14 +26,14 @@ pub mod texture;
 mod verify;
 
 pub use builder::Builder;
+pub use error::LowerError;
 pub use globals::{Global, Globals};
 pub use helper::{Helper, HelperBody, Lanes, Stop, Thread, WARP};
 pub use kernel::{Block, BlockId, Inst, Kernel, Terminator, Ty, Var};
 pub use liveness::Liveness;
-pub use lower::{LowerError, lower, lower_annotated, lower_with_stack};
+pub use lower::{lower, lower_annotated, lower_with_stack};
 pub use op::{
     Access, AtomicOp, Axis, Barrier, BinOp, Collective, Convert, FloatCmp, IntCmp, Op, Order, Rounding,
     Scope, Special, UnOp,
 };
-pub use space::{CLUSTER_RANK_SHIFT, Space, WINDOW_SIZE};
-pub use verify::Malformed;
+pub use space::{CLUSTER_RANK_SHIFT, Space};

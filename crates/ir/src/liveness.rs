@@ -1,5 +1,8 @@
 //! Which variables hold a value that is still needed.
 
+use anywarp_ptx::Limit;
+
+use crate::limits::LIVE;
 use crate::{Kernel, Var};
 
 /// Collects reads and writes, in block order and then program order, and finds what is live into each block.
@@ -35,25 +38,55 @@ impl Liveness {
 
     /// For each block, the variables live at its start, in increasing order.
     pub fn solve(self) -> Vec<Vec<Var>> {
-        let mut live: Vec<Vec<Var>> = vec![Vec::new(); self.predecessors.len()];
-        let mut written = vec![None; live.len()];
-        for (var, (mut pending, writes)) in (0..).map(Var).zip(self.uses) {
-            writes.iter().for_each(|&block| written[block] = Some(var));
-            while let Some(block) = pending.pop() {
-                if live[block].last() != Some(&var) {
-                    live[block].push(var);
-                    pending
-                        .extend(self.predecessors[block].iter().filter(|&&from| written[from] != Some(var)));
-                }
-            }
+        let mut live = vec![Vec::new(); self.predecessors.len()];
+        let mut marks = vec![Mark::default(); live.len()];
+        for var in (0..self.uses.len() as u32).map(Var) {
+            self.spread(var, &mut marks, |block| live[block].push(var));
         }
         live
     }
+
+    /// Adds to `total` the length of each list that [`Self::solve`] would make, unless that is too much.
+    pub(crate) fn count(&self, total: &mut usize) -> Result<(), &'static Limit> {
+        let mut marks = vec![Mark::default(); self.predecessors.len()];
+        (0..self.uses.len() as u32).map(Var).try_for_each(|var| {
+            self.spread(var, &mut marks, |_| *total += 1);
+            LIVE.check(*total)
+        })
+    }
+
+    /// Visits each block that `var` is live into.
+    fn spread(&self, var: Var, marks: &mut [Mark], mut visit: impl FnMut(usize)) {
+        let (reads, writes) = &self.uses[var.index()];
+        writes.iter().for_each(|&block| marks[block].written = Some(var));
+        let mut pending = reads.clone();
+        while let Some(block) = pending.pop() {
+            if marks[block].live.replace(var) != Some(var) {
+                visit(block);
+                for &from in &self.predecessors[block] {
+                    if marks[from].written != Some(var) {
+                        pending.push(from);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The last variable found to be written in a block, and the last found to be live into it.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    written: Option<Var>,
+    live: Option<Var>,
 }
 
 impl Kernel {
     /// For each block, the variables live at its start, in increasing order.
     pub fn live_in(&self) -> Vec<Vec<Var>> {
+        self.liveness().solve()
+    }
+
+    pub(crate) fn liveness(&self) -> Liveness {
         let mut liveness = Liveness::new(self.blocks.len(), self.vars.len());
         for (index, block) in self.blocks.iter().enumerate() {
             for inst in &block.insts {
@@ -63,6 +96,6 @@ impl Kernel {
             block.end.condition().into_iter().for_each(|var| liveness.read(index, var));
             block.end.targets().iter().for_each(|target| liveness.edge(index, target.index()));
         }
-        liveness.solve()
+        liveness
     }
 }

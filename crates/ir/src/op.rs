@@ -246,6 +246,14 @@ pub enum Convert {
     Float,
 }
 
+impl Convert {
+    /// What takes an integer to another width, if the widths differ.
+    pub(crate) fn resizing(from: Ty, to: Ty, signed: bool) -> Option<Self> {
+        let extension = if signed { Self::SExt } else { Self::ZExt };
+        (from != to).then_some(if from > to { Self::Trunc } else { extension })
+    }
+}
+
 /// How an access or a fence is ordered, in PTX's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the PTX manual's names")]

@@ -1,24 +1,16 @@
 //! Checking that each instruction has the operands that its primitive needs. The engines' safety depends on it.
 
-use crate::{AtomicOp, Barrier, BinOp, Collective, Convert, HelperBody, Inst, Kernel, Op, Ty, UnOp};
+use crate::{
+    AtomicOp, Barrier, BinOp, Collective, Convert, HelperBody, Inst, Kernel, LowerError, Op, Ty, UnOp,
+};
 
-/// Code that breaks the IR's rules, which is a fault in the lowering.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line} was lowered wrongly, to `{what}`; this is a bug in anywarp")]
-pub struct Malformed {
-    /// The PTX line.
-    pub line: u32,
-    /// The instruction and its operands' widths.
-    pub what: String,
-}
-
-pub(crate) fn verify(kernel: &Kernel) -> Result<(), Malformed> {
+pub(crate) fn verify(kernel: &Kernel) -> Result<(), LowerError> {
     for block in &kernel.blocks {
         for inst in &block.insts {
             let args: smallvec::SmallVec<[Ty; 16]> = inst.args.iter().map(|&v| kernel.ty(v)).collect();
             let outs: smallvec::SmallVec<[Ty; 16]> = inst.outs.iter().map(|&v| kernel.ty(v)).collect();
             if !fits(kernel, inst, &args, &outs) {
-                return Err(Malformed {
+                return Err(LowerError::Malformed {
                     line: inst.line,
                     what: format!("{:?} {args:?} -> {outs:?}", inst.op),
                 });
@@ -26,7 +18,7 @@ pub(crate) fn verify(kernel: &Kernel) -> Result<(), Malformed> {
         }
         if block.end.condition().is_some_and(|condition| kernel.ty(condition) != Ty::B1) {
             let line = block.insts.last().map_or(0, |inst| inst.line);
-            return Err(Malformed { line, what: format!("{:?}", block.end) });
+            return Err(LowerError::Malformed { line, what: format!("{:?}", block.end) });
         }
     }
     Ok(())

@@ -84,10 +84,24 @@ impl KernelInfo {
     }
 }
 
-/// The C++ spelling of a mangled symbol. Any other name is returned as it is.
+/// The C++ spelling of a mangled symbol. Any other name is returned as it is, as is one too long to read.
 pub fn demangle(symbol: &str) -> String {
     // The demangler also accepts bare types, and would turn a kernel named `f` into `float`.
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
-    parsed.and_then(|parsed| parsed.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+    let mut spelling = Spelling(String::new());
+    match parsed.map(|parsed| parsed.structured_demangle(&mut spelling, &options)) {
+        Some(Ok(())) => spelling.0,
+        _ => symbol.to_owned(),
+    }
+}
+
+/// Text that refuses to grow past 64 KiB. A symbol can refer back to its own parts, and so double with every few letters.
+struct Spelling(String);
+
+impl std::fmt::Write for Spelling {
+    fn write_str(&mut self, more: &str) -> std::fmt::Result {
+        self.0 += more;
+        if self.0.len() <= 64 << 10 { Ok(()) } else { Err(std::fmt::Error) }
+    }
 }

@@ -17,11 +17,11 @@ pub enum ErrorKind {
 
 /// A place in PTX text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
+struct Location {
     /// The line, from 1.
-    pub line: u32,
+    line: u32,
     /// The column in characters, from 1.
-    pub column: u32,
+    column: u32,
     /// The line's text, or the part of a long line around the column.
     excerpt: String,
     /// How many characters of the excerpt precede the column.
@@ -30,9 +30,11 @@ pub struct Location {
 
 /// How many characters of a line are shown on either side of the column.
 const CONTEXT: usize = 100;
+/// A message can quote a name of any length, so only this many characters are kept at either end.
+const MESSAGE_END: usize = 1000;
 
 impl Location {
-    pub(crate) fn find(text: &[u8], offset: usize) -> Self {
+    fn find(text: &[u8], offset: usize) -> Self {
         let (before, after) = text.split_at(offset.min(text.len()));
         let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
         let line = 1 + (0..before.len()).filter(|&at| crate::lex::ends_line(text, at)).count();
@@ -57,15 +59,20 @@ pub struct Error {
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), location: None }
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let mut message = message.to_string();
+        let mut boundaries = message.char_indices().map(|(at, _)| at);
+        if let Some((start, end)) = boundaries.nth(MESSAGE_END).zip(boundaries.nth_back(MESSAGE_END)) {
+            message.replace_range(start..end, "...");
+        }
+        Self { kind, message, location: None }
     }
 
-    pub(crate) fn image(message: impl Into<String>) -> Self {
+    pub(crate) fn image(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::InvalidImage, message)
     }
 
-    pub(crate) fn ptx(message: impl Into<String>) -> Self {
+    pub(crate) fn ptx(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::InvalidPtx, message)
     }
 
@@ -76,11 +83,6 @@ impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
-    }
-
-    /// Where in the PTX the error is, if it is in one place.
-    pub fn location(&self) -> Option<&Location> {
-        self.location.as_deref()
     }
 }
 

@@ -50,7 +50,7 @@ impl<'a> Lexer<'a> {
         self.text.get(self.at + ahead).copied().unwrap_or(0)
     }
 
-    fn fail<T>(&self, message: impl Into<String>) -> Result<T> {
+    fn fail<T>(&self, message: impl std::fmt::Display) -> Result<T> {
         Err(Error::ptx(message).at(self.text, self.start))
     }
 

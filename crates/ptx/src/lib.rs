@@ -13,15 +13,24 @@
 
 mod check;
 mod error;
+mod graph;
 mod image;
+mod input;
 mod lex;
+mod limits;
 mod link;
 mod module;
 mod opcodes;
 mod parse;
+mod shared;
 pub mod syntax;
+mod target;
 mod types;
 
-pub use error::{Error, ErrorKind, Location};
+pub use error::{Error, ErrorKind};
 pub use image::{Code, CodeKind, Image, Loadable};
-pub use module::{Module, SharedLayout, Target, Unit, Version};
+pub use input::{plain_text, read_file};
+pub use limits::Limit;
+pub use module::{Module, Unit};
+pub use shared::SharedLayout;
+pub use target::Target;

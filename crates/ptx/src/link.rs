@@ -1,16 +1,12 @@
 //! Joins units into a module, and checks what can be known only of the whole.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::error::{Error, Result};
-use crate::module::{Module, Unit, Uses};
-use crate::opcodes::is_built_in;
-use crate::syntax::{Function, Linkage, Operand, Space, Symbol, Variable};
-
-/// The most static shared memory that ptxas allows a kernel, unless its target has a suffix.
-const MAX_STATIC_SHARED: u64 = 48 << 10;
-const MAX_STATIC_SHARED_WITH_SUFFIX: u64 = 227 << 10;
+use crate::graph::Graph;
+use crate::module::{Module, Unit};
+use crate::syntax::{Function, Linkage, Space, Symbol, Variable};
 
 /// How strongly a declaration claims its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,42 +94,27 @@ fn rename(unit: &mut Unit, function: impl Fn(usize) -> usize, variable: impl Fn(
     }
 }
 
-fn concatenate(mut whole: Unit, mut unit: Unit) -> Unit {
+fn concatenate(mut whole: Unit, mut unit: Unit) -> Result<Unit> {
+    whole.tally.add(unit.tally);
+    whole.tally.check().map_err(Error::ptx)?;
     let (functions, variables) = (whole.functions.len(), whole.variables.len());
     rename(&mut unit, |index| index + functions, |index| index + variables);
     for Function { body, inlined_calls, .. } in &mut unit.functions {
         let sources = body.iter_mut().filter_map(|instruction| instruction.source.as_mut());
         sources.chain(inlined_calls).for_each(|source| source.file += whole.files.len() as u32);
     }
-    whole.version = whole.version.max(unit.version);
     whole.target = whole.target.max(unit.target);
     whole.functions.extend(unit.functions);
     whole.variables.extend(unit.variables);
     whole.aliases.extend(unit.aliases.iter().map(|(alias, target)| (alias + functions, target + functions)));
     whole.files.extend(unit.files);
-    whole
+    Ok(whole)
 }
 
-fn uses(function: &Function, address_taken: &mut BTreeSet<usize>) -> Uses {
-    let (mut symbols, mut calls_pointer) = (BTreeSet::new(), false);
-    for instruction in &function.body {
-        let callee = instruction.as_call().map(|(_, callee, _)| callee);
-        calls_pointer |= matches!(callee, Some(Operand::Reg(_)));
-        for operand in &instruction.operands {
-            operand.walk(&mut |part| match part.symbol() {
-                Some(Symbol::Function(index)) if !callee.is_some_and(|callee| std::ptr::eq(callee, part)) => {
-                    address_taken.insert(index);
-                }
-                Some(Symbol::Slot(_)) | None => {}
-                Some(symbol) => drop(symbols.insert(symbol)),
-            });
-        }
-    }
-    Uses { symbols: symbols.into_iter().collect(), calls_pointer }
-}
-
-pub(crate) fn link(units: Vec<Unit>) -> Result<Module> {
-    let mut linked = units.into_iter().reduce(concatenate).unwrap_or_default();
+/// Takes the units one at a time, so that no more are parsed once they are past a limit together.
+pub(crate) fn link(mut units: impl Iterator<Item = Result<Unit>>) -> Result<Module> {
+    let first = units.next().transpose()?.unwrap_or_default();
+    let mut linked = units.try_fold(first, |whole, unit| concatenate(whole, unit?))?;
     let functions = choose(&linked.functions, &std::mem::take(&mut linked.aliases))?;
     let variables = choose(&linked.variables, &[])?;
     for (index, &chosen) in variables.iter().enumerate() {
@@ -143,29 +124,33 @@ pub(crate) fn link(units: Vec<Unit>) -> Result<Module> {
     let variables = keep_chosen(&mut linked.variables, &variables);
     rename(&mut linked, |index| functions[index], |index| variables[index]);
 
-    let mut address_taken = BTreeSet::new();
-    let uses = linked.functions.iter().map(|function| uses(function, &mut address_taken)).collect();
-    for relocation in linked.variables.iter().flat_map(|variable| &variable.relocations) {
-        if let Symbol::Function(index) = relocation.symbol {
-            address_taken.insert(index);
-        }
-    }
-    let callable = address_taken.into_iter().filter(|&index| linked.functions[index].kernel.is_none());
-    let mut module = Module { address_taken: callable.collect(), linked, uses, kernels: HashMap::new() };
-    let is_kernel = |function: &Function| function.defined && function.kernel.is_some();
-    let kernels: Vec<_> =
-        (0..module.functions().len()).filter(|&index| is_kernel(&module.functions()[index])).collect();
-    check_defined(&module, &kernels)?;
-    let any_shared = module.variables().iter().any(|variable| variable.space == Space::Shared);
-    for index in kernels {
-        let shared = if any_shared { module.shared_layout(index).size } else { 0 };
-        finish_kernel(&mut module, index, shared)?;
-    }
+    let (graph, address_taken) = Graph::new(&linked);
+    let is_shared =
+        |symbol| matches!(symbol, Symbol::Variable(index) if linked.variables[index].space == Space::Shared);
+    let towards_shared = graph.towards(is_shared);
+    let is_kernel =
+        |&index: &usize| linked.functions[index].defined && linked.functions[index].kernel.is_some();
+    let indices: Vec<_> = (0..linked.functions.len()).filter(is_kernel).collect();
+    // Of private kernels with one name, the first is found by it.
+    let kernels = indices.iter().rev().map(|&index| (linked.functions[index].name.clone(), index)).collect();
+    let mut module = Module { linked, graph, towards_shared, address_taken, kernels };
+    check_defined(&module, &indices)?;
+    module.measure_shared(&indices)?;
     Ok(module)
 }
 
+/// Whether the driver or CUDA's device runtime supplies a function of this name, so that a module may call it
+/// without defining it.
+fn is_built_in(name: &str) -> bool {
+    matches!(name, "vprintf" | "malloc" | "free" | "__assertfail" | "__profile")
+        || ["cuda", "__cuda", "cnp"].iter().any(|prefix| name.starts_with(prefix))
+}
+
 fn check_defined(module: &Module, kernels: &[usize]) -> Result<()> {
-    for symbol in module.reachable(kernels.iter().copied()) {
+    let mut seen = HashSet::new();
+    let mut reached = module.graph.reached(kernels, |node| seen.insert(node));
+    reached.sort();
+    for symbol in reached {
         let (what, name, line) = match symbol {
             Symbol::Function(index) => match &module.functions()[index] {
                 function if function.defined || is_built_in(&function.name) => continue,
@@ -183,20 +168,5 @@ fn check_defined(module: &Module, kernels: &[usize]) -> Result<()> {
             "PTX line {line}: the {what} `{name}` is declared and used, but never defined: link the unit that defines it"
         )));
     }
-    Ok(())
-}
-
-fn finish_kernel(module: &mut Module, index: usize, size: u64) -> Result<()> {
-    let limit =
-        if module.target().suffix.is_some() { MAX_STATIC_SHARED_WITH_SUFFIX } else { MAX_STATIC_SHARED };
-    let Function { name, line, kernel, .. } = &mut module.linked.functions[index];
-    if size > limit {
-        return Err(Error::ptx(format!(
-            "PTX line {line}: `{name}` has {size} bytes of static shared memory, and the limit is {limit}: \
-             use dynamic shared memory for the rest"
-        )));
-    }
-    kernel.get_or_insert_default().static_shared = size as u32;
-    module.kernels.entry(name.clone()).or_insert(index);
     Ok(())
 }

@@ -98,10 +98,3 @@ pub(crate) fn special_register(name: &str) -> Option<Special> {
     let find = |names: &'static str| names.split(' ').find(|&known| known == name);
     find(VECTORS).map(Special::Vector).or_else(|| find(SCALARS).map(|name| Special::Scalar(name, 0)))
 }
-
-/// Whether the driver or CUDA's device runtime supplies a function of this name, so that a module may call it
-/// without defining it.
-pub(crate) fn is_built_in(name: &str) -> bool {
-    matches!(name, "vprintf" | "malloc" | "free" | "__assertfail" | "__profile")
-        || ["cuda", "__cuda", "cnp"].iter().any(|prefix| name.starts_with(prefix))
-}

@@ -8,7 +8,7 @@ pub use crate::types::{Class, Type};
 
 /// A state space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
+#[expect(missing_docs, reason = "the manual's names")]
 pub enum Space {
     Reg,
     Global,

@@ -189,22 +189,6 @@ fn initialisers_give_bytes_sizes_and_addresses() {
 }
 
 #[test]
-fn deep_nesting_is_an_error_and_not_a_crash() {
-    for open in ["{", "mov.b32 r, (", "mov.b32 r, -", "mov.b32 r, {", "mov.b32 r, [", "mov.b32 r, 1 ? "] {
-        let (start, repeated) = open.split_at(open.rfind(',').map_or(0, |comma| comma + 2));
-        body_fails(&format!("{start}{}", repeated.repeat(100_000)), "nested more than");
-    }
-}
-
-#[test]
-fn huge_declarations_cost_nothing() {
-    let module =
-        parse(".global .b8 a[100000000000]; .entry f() { .reg .b32 r<4000000000>; mov.b32 r3999999999, 0; }");
-    assert_eq!((module.variables()[0].size, module.functions()[0].registers.len()), (100_000_000_000, 1));
-    fails(".global .b64 a[0xffffffffffffffff][16];", "more than");
-}
-
-#[test]
 fn text_cut_anywhere_is_an_error_or_a_smaller_module() {
     let text = format!(
         "{HEAD}.global .u64 a[2] = {{1, generic(a)}}; /* c */ .entry f(.param .u64 p) {{ .pragma \"x\"; l: @@DWARF\n bra l; }}"

@@ -1,6 +1,6 @@
 //! What an instruction does to memory.
 
-use anywarp_ir::annotations::WIDE;
+use anywarp_ir::builtins::WIDE;
 use anywarp_ir::{Access, AtomicOp, Inst, Op, Order, Scope, Space, Ty};
 
 use super::Launch;

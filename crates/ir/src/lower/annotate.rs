@@ -3,7 +3,7 @@
 use anywarp_ptx::syntax::{self, Constant, Linkage, Operand, Symbol, Type};
 
 use super::Lowered;
-use super::call::Context;
+use super::context::Context;
 use super::step::Step;
 use super::value::Value;
 use crate::annotations::{ADDRESS_OF, AWAIT_COPIES, COMMIT_COPIES, Extent};
@@ -45,18 +45,16 @@ impl<'a> Step<'a> {
         };
         let (start, (space, base)) = (offset(self.instruction)?, self.frame.address(self.code, slot).ok()?);
         let whole = self.extent(symbol, space, base)?;
-        let end = body.iter().filter_map(offset).filter(|&other| other > start).chain(whole.size).min()?;
-        let extent = Extent { start: whole.start + start, size: Some(end.checked_sub(start)?), ..whole };
+        let starts = self.frame.local_variables.get_or_init(|| body.iter().filter_map(offset).collect());
+        let next = starts.range(start.checked_add(1)?..).next().copied();
+        let size = next.into_iter().chain(whole.size).min()?.checked_sub(start)?;
+        let extent = Extent { start: whole.start + start, size: Some(size), ..whole };
         Some(self.note_extent(Some(extent), self.register(frame) + start))
     }
 
     fn note_extent(&self, extent: Option<Extent>, address: Value<'a>) -> Value<'a> {
         let Some((notes, extent)) = self.context.notes.zip(extent) else { return address };
-        let variables = &mut notes.borrow_mut().variables;
-        let index = variables.iter().position(|&other| other == extent).unwrap_or_else(|| {
-            variables.push(extent);
-            variables.len() - 1
-        });
+        let index = notes.borrow_mut().index_of(extent);
         self.code.values(Op::Call(&ADDRESS_OF), address.ty, 1, &[address, self.code.word(index as u32)])[0]
     }
 

@@ -1,7 +1,5 @@
 //! Atomic operations and reductions.
 
-use std::sync::{Mutex, PoisonError};
-
 use anywarp_ptx::syntax::Type::{self, B16, B32, B64, B128, Bf16, F16, F32, F64, S32, S64, U32, U64};
 
 use super::format::scalar;
@@ -11,7 +9,8 @@ use super::memory::{
 use super::step::Step;
 use super::value::Value;
 use super::{Lowered, unknown_form};
-use crate::{Access, AtomicOp, BinOp, Helper, HelperBody, Op, Order, Scope, Space, Stop, Ty, pure};
+use crate::builtins::WIDE;
+use crate::{Access, AtomicOp, BinOp, Op, Order, Scope, Space, Ty, pure};
 
 pub(super) fn take_operation(step: &Step<'_>, ty: Type) -> Lowered<AtomicOp> {
     use AtomicOp::{Apply, Binary};
@@ -102,25 +101,3 @@ pub(super) fn wide<'a>(address: Value<'a>, operands: &[Value<'a>], scope: Scope)
     address.code.effect(Op::Fence(Order::AcqRel, scope), &[]);
     old
 }
-
-/// 128-bit accesses are atomic with respect to each other, which is all that PTX promises.
-pub static WIDE: Helper = Helper {
-    name: "atom.b128",
-    body: HelperBody::Thread(|thread, args, outs| {
-        static LOCK: Mutex<()> = Mutex::new(());
-        let (space, address) = Space::resolve(args[0]);
-        if address % 16 != 0 {
-            return Err(Stop::Misaligned { space, address, size: 16, write: args.len() > 1 });
-        }
-        let _held = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
-        let old = [thread.load(space, address, Ty::B64)?, thread.load(space, address + 8, Ty::B64)?];
-        outs.copy_from_slice(&old);
-        if let [_, ref expected @ .., low, high] = *args
-            && (expected.is_empty() || expected == old)
-        {
-            thread.store(space, address, Ty::B64, low)?;
-            thread.store(space, address + 8, Ty::B64, high)?;
-        }
-        Ok(())
-    }),
-};

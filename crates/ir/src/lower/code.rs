@@ -2,10 +2,12 @@
 
 use std::cell::{RefCell, RefMut};
 
+use anywarp_ptx::Limit;
 use smallvec::SmallVec;
 
 use super::value::{Held, Value};
-use crate::{Access, BlockId, Builder, Inst, Kernel, Malformed, Op, Space, Special, Stop, Ty, Var};
+use crate::limits::SIZE;
+use crate::{Access, BlockId, Builder, Inst, Kernel, LowerError, Op, Space, Special, Stop, Ty, Var};
 
 pub(super) struct Code {
     builder: RefCell<Builder>,
@@ -18,7 +20,7 @@ impl Code {
         Self { builder: Builder::new(name, param_size).into(), pending: RefCell::default() }
     }
 
-    pub fn finish(self, shared_size: u32, local_size: u32) -> Result<Kernel, Malformed> {
+    pub fn finish(self, shared_size: u32, local_size: u32) -> Result<Kernel, LowerError> {
         drop(self.builder());
         self.builder.into_inner().finish(shared_size, local_size)
     }
@@ -30,6 +32,11 @@ impl Code {
             builder.inst(inst.op, &inst.outs, &inst.args);
         }
         builder
+    }
+
+    /// To be asked wherever code can be added without a bound.
+    pub fn check_size(&self) -> Result<(), &'static Limit> {
+        SIZE.check(self.builder.borrow().size() + self.pending.borrow().len())
     }
 
     pub fn variable(&self, ty: Ty) -> Var {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Reg, Space, Symbol, Type};
 
+use super::flow::{destination_and_sources, each_register};
 use super::fusion::{Fusion, fusions};
 
 /// A `.param` variable larger than this is kept in local memory.
@@ -30,35 +31,6 @@ pub(super) struct Facts {
     pub mentions: Vec<Range<usize>>,
     /// The product that each sum absorbs, by the sum's index.
     pub fusions: HashMap<usize, Fusion>,
-}
-
-/// The operand that an instruction writes, and those that it reads.
-pub(super) fn destination_and_sources(instruction: &Instruction) -> (Option<&Operand>, &[Operand]) {
-    let only_reads = match instruction.form.opcode {
-        "bar" | "barrier" => !instruction.form.has("red"),
-        opcode => matches!(opcode, "brx" | "nanosleep" | "stackrestore"),
-    };
-    match instruction.operands.split_first() {
-        Some((first, rest))
-            if !only_reads && !matches!(first, Operand::Address(_) | Operand::Element(..)) =>
-        {
-            (Some(first), rest)
-        }
-        _ => (None, &instruction.operands),
-    }
-}
-
-pub(super) fn each_register<'a>(
-    operands: impl IntoIterator<Item = &'a Operand>,
-    mut visit: impl FnMut(usize),
-) {
-    for operand in operands {
-        operand.walk(&mut |part| match part {
-            Operand::Reg(reg) | Operand::Not(reg) | Operand::Part(reg, _) => visit(reg.0 as usize),
-            Operand::Sum(reg, _) | Operand::Element(_, _, reg, _) => visit(reg.0 as usize),
-            _ => {}
-        });
-    }
 }
 
 /// The slot and offset, if this loads or stores one aligned piece of a parameter by its name.
@@ -130,55 +102,4 @@ impl Facts {
     pub fn is_saturated(&self, operand: &Operand) -> bool {
         matches!(operand, Operand::Reg(reg) if matches!(self.registers[reg.0 as usize], Fact::Saturated))
     }
-}
-
-/// The instructions that can run just before each one, and before the function's end.
-fn predecessors(function: &Function) -> Vec<Vec<usize>> {
-    let end = function.body.len();
-    let mut before = vec![Vec::new(); end + 1];
-    for (index, instruction) in function.body.iter().enumerate() {
-        let targets = match (instruction.form.opcode, instruction.operands.last()) {
-            ("ret", _) => Some(std::slice::from_ref(&end)),
-            (_, Some(Operand::Label(target))) => Some(std::slice::from_ref(target)),
-            (_, Some(Operand::BranchTable(table))) => Some(&function.branch_tables[*table][..]),
-            _ => None,
-        };
-        if targets.is_none() || instruction.guard.is_some() {
-            before[index + 1].push(index);
-        }
-        targets.into_iter().flatten().for_each(|&target| before[target].push(index));
-    }
-    before
-}
-
-/// For each call, by its index, the registers whose present values are read after it returns.
-pub(super) fn live_across_calls(function: &Function) -> HashMap<usize, Vec<Reg>> {
-    let before = predecessors(function);
-    let mut readers = vec![Vec::new(); function.registers.len()];
-    let mut writers = readers.clone();
-    each_register(&function.results, |reg| readers[reg].push(function.body.len()));
-    for (index, instruction) in function.body.iter().enumerate() {
-        let (destination, sources) = destination_and_sources(instruction);
-        each_register(sources, |reg| readers[reg].push(index));
-        match instruction.guard {
-            Some((guard, _)) => readers[guard.0 as usize].push(index),
-            None => each_register(destination, |reg| writers[reg].push(index)),
-        }
-    }
-    let mut live = HashMap::<usize, Vec<Reg>>::new();
-    let mut seen = vec![usize::MAX; before.len()];
-    for (reg, mut pending) in readers.into_iter().enumerate() {
-        writers[reg].iter().for_each(|&writer| seen[writer] = reg);
-        while let Some(index) = pending.pop() {
-            for &earlier in before[index].iter() {
-                if std::mem::replace(&mut seen[earlier], reg) != reg {
-                    pending.push(earlier);
-                    if function.body[earlier].as_call().is_some() {
-                        live.entry(earlier).or_default().push(Reg(reg as u32));
-                    }
-                }
-            }
-        }
-    }
-    live
 }

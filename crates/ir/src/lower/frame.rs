@@ -1,7 +1,7 @@
 //! One copy of a function: the variables and blocks that stand for its registers, slots and labels.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anywarp_ptx::syntax::{Function, Reg, Type};
@@ -17,22 +17,12 @@ use crate::{BlockId, Op, Space, Ty, Var};
 
 /// Where a slot is kept.
 pub(super) enum Home {
-    /// In variables of width [`cell`], so that arguments stay visible to the engines' analyses.
+    /// In variables of up to 64 bits, so that arguments stay visible to the engines' analyses.
     Cells(Vec<Var>),
     /// In local memory, at this offset in the frame.
     Memory(u32),
     /// Among the kernel's arguments, at this offset.
     Argument(u32),
-}
-
-/// The width of the pieces in which a parameter of this size is kept and copied.
-pub(super) fn cell(size: u32) -> Ty {
-    match size {
-        ..=1 => Ty::B8,
-        2 => Ty::B16,
-        3 | 4 => Ty::B32,
-        _ => Ty::B64,
-    }
 }
 
 pub(super) struct Frame {
@@ -44,6 +34,8 @@ pub(super) struct Frame {
     pub labels: HashMap<usize, BlockId>,
     /// The factors of each `mul` that is fused into a later sum.
     pub factors: RefCell<HashMap<usize, [Var; 2]>>,
+    /// The offset of each variable in its first slot, once a checker has asked.
+    pub local_variables: OnceCell<BTreeSet<u64>>,
     pub entry: BlockId,
     /// Where `ret` goes.
     pub exit: BlockId,
@@ -66,7 +58,7 @@ impl Frame {
                 Home::Memory((routine.base + routine.offsets[index]) as u32)
             }
             None => {
-                let ty = cell(slot.size);
+                let ty = Ty::holding(slot.size);
                 Home::Cells((0..slot.size.div_ceil(ty.bytes())).map(|_| code.variable(ty)).collect())
             }
         });
@@ -81,6 +73,7 @@ impl Frame {
             homes: homes.collect(),
             labels,
             factors: RefCell::default(),
+            local_variables: OnceCell::new(),
             entry: code.block(),
             exit: code.block(),
             returns: RefCell::default(),

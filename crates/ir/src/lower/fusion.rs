@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Type};
 
-use super::facts::{destination_and_sources, each_register};
+use super::flow::{block_starts, destination_and_sources, each_register};
 
 /// An operand of a sum that is a product.
 #[derive(Clone, Copy)]
@@ -25,19 +25,6 @@ fn manner(instruction: &Instruction, allowed: &[&str]) -> Option<(Type, bool)> {
     let form = &instruction.form;
     let is_plain = form.modifiers.iter().all(|modifier| allowed.contains(&&**modifier));
     form.types.first().filter(|ty| ty.is_float() && is_plain).map(|&ty| (ty, form.has("ftz")))
-}
-
-/// For each instruction, the index of the first one in its basic block.
-fn block_starts(function: &Function) -> Vec<usize> {
-    let targets: HashSet<usize> = function.jump_targets().collect();
-    let mut start = 0;
-    let starts = function.body.iter().enumerate().map(|(index, instruction)| {
-        let own = if targets.contains(&index) { index } else { start };
-        let ends = matches!(instruction.form.opcode, "bra" | "brx" | "call" | "ret" | "exit");
-        start = if ends { index + 1 } else { own };
-        own
-    });
-    starts.collect()
 }
 
 /// Whether each register can carry a value from one basic block to another.

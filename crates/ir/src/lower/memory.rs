@@ -7,7 +7,8 @@ use super::special::cluster_rank;
 use super::step::{Step, elements, width};
 use super::value::Value;
 use super::{Lowered, atomic, refuse, unknown_form};
-use crate::{Access, CLUSTER_RANK_SHIFT, Op, Order, Scope, Space, Special, Ty, WINDOW_SIZE};
+use crate::space::WINDOW_SIZE;
+use crate::{Access, CLUSTER_RANK_SHIFT, Op, Order, Scope, Space, Special, Ty};
 
 const RANK_SHIFT: u64 = CLUSTER_RANK_SHIFT as u64;
 

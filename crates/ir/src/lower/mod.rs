@@ -1,6 +1,6 @@
 //! Lowers one kernel of a PTX module to the core IR.
 //!
-//! [`plan`] decides how each reachable function is called and where its memory is, [`call`] lays down the bodies,
+//! [`plan`] decides how each reachable function is called and where its memory is, [`context`] lays down the bodies,
 //! and each instruction goes through [`instruction`] to the file for its family. A family takes the modifiers that
 //! it understands from the [`Step`], and whatever is left refuses the kernel.
 
@@ -12,18 +12,23 @@ mod builtin;
 mod call;
 mod code;
 mod compare;
+mod context;
 mod convert;
 mod facts;
 mod float;
+mod flow;
 mod format;
 mod frame;
 mod fusion;
 mod integer;
+mod jump;
+mod kept;
 mod matrix;
 mod memory;
 mod plan;
 mod rounding;
 mod special;
+mod stack;
 mod step;
 mod sync;
 mod texture;
@@ -33,52 +38,31 @@ mod video;
 
 use std::cell::RefCell;
 
-use anywarp_ptx::Module;
+use anywarp_ptx::{Limit, Module};
 
 use crate::annotations::Annotations;
-use crate::{Globals, Kernel, Malformed};
-pub use atomic::WIDE;
+use crate::{Globals, Kernel, LowerError};
 use step::Step;
 
 /// CUDA's default for `cudaLimitStackSize`.
 const DEFAULT_STACK_LIMIT: u32 = 1024;
 
-/// Why a kernel cannot run.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum LowerError {
-    /// The module has no kernel of this name.
-    #[error("the module has no kernel `{0}`")]
-    NoSuchKernel(String),
-    /// The kernel reaches PTX that the CPU device does not run.
-    #[error("PTX line {line}{}: cannot run `{what}` on the CPU: {why}", .source_line.as_ref().map_or(String::new(), |at| format!(" ({at})")))]
-    Unsupported {
-        /// The instruction, directive or function.
-        what: String,
-        /// What about it is not supported.
-        why: String,
-        /// Its line in the PTX.
-        line: u32,
-        /// Its `file:line` in the source, if the PTX says.
-        source_line: Option<String>,
-    },
-    /// The lowering is at fault.
-    #[error(transparent)]
-    Malformed(#[from] Malformed),
+/// Why lowering stops at the instruction at hand.
+enum Refusal {
+    Unsupported(String),
+    TooLarge(&'static Limit),
 }
 
-impl LowerError {
-    fn at(line: u32, what: &str, why: impl Into<String>) -> Self {
-        Self::Unsupported { what: what.into(), why: why.into(), line, source_line: None }
+impl From<&'static Limit> for Refusal {
+    fn from(limit: &'static Limit) -> Self {
+        Self::TooLarge(limit)
     }
 }
-
-/// What is not supported about the instruction at hand.
-struct Refusal(String);
 
 type Lowered<T = ()> = Result<T, Refusal>;
 
 fn refuse<T>(why: impl Into<String>) -> Lowered<T> {
-    Err(Refusal(why.into()))
+    Err(Refusal::Unsupported(why.into()))
 }
 
 /// For types, modifiers or operands that do not go together.
@@ -124,8 +108,8 @@ fn lower_noting(
     let plan = plan::Plan::new(module, index, stack_limit)?;
     let param_size = module.kernel(kernel).map_or(0, |info| info.signature.size());
     let code = code::Code::new(kernel, param_size);
-    call::Context::new(module, globals, &plan, &code, notes).lower_kernel()?;
-    Ok(code.finish(plan.shared_size, plan.local_size)?)
+    context::Context::new(module, globals, &plan, &code, notes).lower_kernel()?;
+    code.finish(plan.shared_size, plan.local_size)
 }
 
 type Family = for<'a> fn(&Step<'a>) -> Lowered;
@@ -180,8 +164,8 @@ fn effect(step: &Step<'_>) -> Lowered<Family> {
         "ldmatrix" | "stmatrix" | "movmatrix" => matrix::tiles,
         "mma" | "wmma" => matrix::multiply,
         "call" => call::call,
-        "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => call::jump,
-        "alloca" | "stacksave" | "stackrestore" => call::stack,
+        "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => jump::jump,
+        "alloca" | "stacksave" | "stackrestore" => stack::stack,
         "tex" | "tld4" => texture::sample,
         "txq" | "suq" => texture::query,
         "suld" | "sust" => texture::surface,

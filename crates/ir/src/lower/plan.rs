@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anywarp_ptx::syntax::{Function, Instruction, Operand, Reg, Symbol};
-use anywarp_ptx::{Module, SharedLayout};
+use anywarp_ptx::syntax::{Function, Operand, Symbol};
+use anywarp_ptx::{Limit, Module, SharedLayout};
 
-use super::LowerError;
-use super::facts::{Facts, live_across_calls};
+use super::facts::Facts;
+use super::kept::{self, Kept};
 use super::special::{RESERVED_SHARED, is_reserved_shared};
+use crate::LowerError;
+use crate::graph::Graph;
+use crate::limits::{CALL_DEPTH, POINTER_SEARCH, SIZE};
 
 /// Inlining stops short of a kernel with more PTX instructions than this.
 const INLINING_BUDGET: u64 = 100_000;
@@ -23,8 +26,10 @@ pub(super) struct Routine {
     pub shared_body: bool,
     /// The cycle of calls that it is on, if it is recursive.
     pub cycle: Option<usize>,
-    /// The registers to save around each call, if it is recursive.
-    pub live: HashMap<usize, Vec<Reg>>,
+    /// What to save around each call, if it is recursive.
+    pub kept: HashMap<usize, Kept>,
+    /// The functions that each call through a pointer may reach.
+    pub targets: HashMap<usize, Vec<usize>>,
     /// Where each slot that is in memory starts in its frame.
     pub offsets: Vec<u64>,
     pub size: u64,
@@ -48,20 +53,15 @@ pub(super) struct Plan {
     pub local_size: u32,
 }
 
-/// The functions that a call may reach.
-pub(super) fn targets(module: &Module, caller: &Function, call: &Instruction) -> Vec<usize> {
-    match call.as_call() {
-        Some((_, &Operand::Symbol(Symbol::Function(callee), _), _)) => vec![callee],
-        Some((results, _, arguments)) => {
-            let fits = |&index: &usize| module.functions()[index].accepts(caller, results, arguments);
-            module.address_taken().iter().copied().filter(fits).collect()
-        }
-        None => Vec::new(),
-    }
+/// How far a kernel has come towards the limits that its routines share.
+#[derive(Default)]
+struct Spent {
+    pointer_search: usize,
+    calls: usize,
 }
 
 impl Routine {
-    fn new(module: &Module, function: &Function) -> Self {
+    fn new(module: &Module, function: &Function, spent: &mut Spent) -> Result<Self, &'static Limit> {
         let facts = Facts::new(function);
         let (mut size, mut align) = (0_u64, 16);
         let mut offsets = Vec::new();
@@ -74,68 +74,68 @@ impl Routine {
             size = offsets[index] + if in_frame { u64::from(slot.size).next_multiple_of(8) } else { 0 };
             align = align.max(slot_align);
         }
-        let called = function.body.iter().flat_map(|instruction| targets(module, function, instruction));
-        Self {
+        let (mut callees, mut targets) = (Vec::new(), HashMap::new());
+        for (index, instruction) in function.body.iter().enumerate() {
+            match instruction.as_call() {
+                Some((_, &Operand::Symbol(Symbol::Function(callee), _), _)) => callees.push(callee),
+                Some((results, _, arguments)) => {
+                    spent.pointer_search +=
+                        module.address_taken().len() * (1 + results.len() + arguments.len());
+                    POINTER_SEARCH.check(spent.pointer_search)?;
+                    let fits =
+                        |&index: &usize| module.functions()[index].accepts(function, results, arguments);
+                    let fitting: Vec<_> = module.address_taken().iter().copied().filter(fits).collect();
+                    spent.calls += fitting.len();
+                    SIZE.check(spent.calls)?;
+                    callees.extend(&fitting);
+                    targets.insert(index, fitting);
+                }
+                None => {}
+            }
+        }
+        callees.retain(|&callee| module.functions()[callee].defined);
+        Ok(Self {
             facts: facts.into(),
             shared_body: false,
             cycle: None,
-            live: HashMap::new(),
+            kept: HashMap::new(),
+            targets,
             offsets,
             size,
             align,
             base: 0,
             allocates: function.body.iter().any(|instruction| instruction.form.opcode == "alloca"),
-            callees: called.filter(|&callee| module.functions()[callee].defined).collect(),
-        }
+            callees,
+        })
     }
 }
 
-/// Every routine that the kernel reaches, and their indices with callees before callers.
-fn explore(module: &Module, kernel: usize) -> (HashMap<usize, Routine>, Vec<usize>) {
-    let routine = |index: usize| Routine::new(module, &module.functions()[index]);
-    let mut routines = HashMap::from([(kernel, routine(kernel))]);
-    let (mut path, mut finished) = (vec![(kernel, 0)], Vec::new());
-    while let Some((function, next)) = path.pop() {
-        let Some(&callee) = routines[&function].callees.get(next) else {
-            finished.push(function);
-            continue;
+type Routines = HashMap<usize, Routine>;
+
+/// Every routine that the kernel reaches, and the strongly connected components of their calls, callers first.
+fn explore(module: &Module, kernel: usize) -> Result<(Routines, Vec<Vec<usize>>), &'static Limit> {
+    let (mut routines, mut spent) = (HashMap::new(), Spent::default());
+    let (mut functions, mut nodes, mut calls) = (vec![kernel], HashMap::from([(kernel, 0)]), Vec::new());
+    while let Some(&function) = functions.get(calls.len()) {
+        let routine = Routine::new(module, &module.functions()[function], &mut spent)?;
+        let node = |&callee: &usize| {
+            *nodes.entry(callee).or_insert_with(|| {
+                functions.push(callee);
+                functions.len() - 1
+            })
         };
-        path.push((function, next + 1));
-        routines.entry(callee).or_insert_with(|| {
-            path.push((callee, 0));
-            routine(callee)
-        });
+        calls.push(routine.callees.iter().map(node).collect());
+        routines.insert(function, routine);
     }
-    (routines, finished)
-}
-
-/// The strongly connected components of the call graph, callers first, by Kosaraju's algorithm.
-fn components(routines: &HashMap<usize, Routine>, finished: &[usize]) -> Vec<Vec<usize>> {
-    let mut callers: HashMap<usize, Vec<usize>> =
-        finished.iter().map(|&function| (function, Vec::new())).collect();
-    for &function in finished {
-        routines[&function]
-            .callees
-            .iter()
-            .for_each(|&callee| callers.entry(callee).or_default().push(function));
-    }
-    let component = |&root: &usize| {
-        let (mut pending, mut members) = (vec![root], Vec::new());
-        while let Some(function) = pending.pop() {
-            if let Some(callers) = callers.remove(&function) {
-                members.push(function);
-                pending.extend(callers);
-            }
-        }
-        (!members.is_empty()).then_some(members)
-    };
-    finished.iter().rev().filter_map(component).collect()
+    let mut components = Graph::new(&calls).components(&Vec::from_iter(0..calls.len()));
+    components.iter_mut().flatten().for_each(|member| *member = functions[*member]);
+    Ok((routines, components))
 }
 
 impl Plan {
     pub fn new(module: &Module, kernel: usize, stack_limit: u32) -> Result<Self, LowerError> {
-        let (routines, finished) = explore(module, kernel);
-        let functions = || finished.iter().map(|&index| &module.functions()[index]);
+        let (routines, components) = explore(module, kernel)?;
+        let functions = || components.iter().flatten().map(|&index| &module.functions()[index]);
         if let Some((directive, line)) = functions().find_map(|function| function.unmodelled) {
             return Err(LowerError::at(line, directive, "this directive is not supported"));
         }
@@ -150,11 +150,12 @@ impl Plan {
         let mut plan =
             Self { kernel, routines, shared, reserved_shared, shared_size, stack_start: 0, local_size: 0 };
 
-        let fixed = plan.place_frames(module, &finished);
-        if fixed > MAX_LOCAL {
+        let fixed = plan.place_frames(module, &components)?;
+        let needed = plan.routines.values().map(|routine| routine.size).fold(fixed, u64::max);
+        if needed > MAX_LOCAL {
             let Function { name, line, .. } = &module.functions()[kernel];
             let why = format!(
-                "it needs {fixed} bytes of local memory for each thread, and the limit is {MAX_LOCAL}"
+                "it needs {needed} bytes of local memory for each thread, and the limit is {MAX_LOCAL}"
             );
             return Err(LowerError::at(*line, name, why));
         }
@@ -162,48 +163,58 @@ impl Plan {
         let stack = if has_stack { (u64::from(stack_limit) * STACK_FACTOR).min(MAX_LOCAL) } else { 0 };
         plan.stack_start = fixed.next_multiple_of(16) as u32;
         plan.local_size = plan.stack_start + stack.next_multiple_of(16) as u32;
-        plan.choose_shared_bodies(module, &finished);
+        SIZE.check(plan.choose_shared_bodies(module, &components) as usize)?;
         Ok(plan)
     }
 
     /// Finds the recursive routines, and gives each other one a frame above those of all its callers.
-    fn place_frames(&mut self, module: &Module, finished: &[usize]) -> u64 {
-        let mut starts = HashMap::<usize, u64>::new();
-        let mut highest = 0;
-        for (cycle, members) in components(&self.routines, finished).into_iter().enumerate() {
-            let mut end = members.iter().filter_map(|member| starts.get(member)).copied().max().unwrap_or(0);
-            for &member in &members {
+    fn place_frames(&mut self, module: &Module, components: &[Vec<usize>]) -> Result<u64, &'static Limit> {
+        // The end of the highest frame among each routine's callers, and the longest chain of calls to it.
+        let mut below = HashMap::<usize, (u64, usize)>::new();
+        let (mut highest, mut live) = (0, 0);
+        let both = |a: (u64, usize), b: (u64, usize)| (a.0.max(b.0), a.1.max(b.1));
+        for (cycle, members) in components.iter().enumerate() {
+            let (mut end, depth) = members.iter().filter_map(|it| below.get(it)).copied().fold((0, 0), both);
+            CALL_DEPTH.check(depth)?;
+            for &member in members {
                 let Some(routine) = self.routines.get_mut(&member) else { continue };
                 if members.len() > 1 || routine.callees.contains(&member) {
                     (routine.cycle, routine.allocates) = (Some(cycle), true);
-                    routine.live = live_across_calls(&module.functions()[member]);
+                    routine.kept =
+                        kept::across_calls(&module.functions()[member], &routine.facts, &mut live)?;
                 } else if routine.size > 0 {
                     routine.base = end.next_multiple_of(routine.align);
                     end = routine.base + routine.size;
                 }
                 for &callee in &routine.callees {
-                    starts.entry(callee).and_modify(|start| *start = end.max(*start)).or_insert(end);
+                    let known = below.entry(callee).or_default();
+                    *known = both(*known, (end, depth + 1));
                 }
             }
             highest = highest.max(end);
         }
-        highest
+        Ok(highest)
     }
 
     /// Inlines everything but recursion if the budget allows, and otherwise only ever smaller functions.
-    fn choose_shared_bodies(&mut self, module: &Module, finished: &[usize]) {
+    /// Returns how many PTX instructions the kernel then has.
+    fn choose_shared_bodies(&mut self, module: &Module, components: &[Vec<usize>]) -> u64 {
         let mut calls = HashMap::<usize, u32>::new();
         self.routines
             .values()
             .flat_map(|routine| &routine.callees)
             .for_each(|&callee| *calls.entry(callee).or_default() += 1);
+        let mut total = 0_u64;
         for largest in [u64::MAX, 16_384, 4096, 1024, 256] {
             // What a call adds to its caller, for each routine.
             let mut inlined = HashMap::<usize, u64>::new();
-            let mut total = 0_u64;
-            for &function in finished {
+            total = 0;
+            for &function in components.iter().flatten().rev() {
                 let Some(routine) = self.routines.get_mut(&function) else { continue };
-                let own = module.functions()[function].body.len() as u64;
+                let Function { body, slots, branch_tables, .. } = &module.functions()[function];
+                // Each copy also pays for these, even if its few instructions never use them.
+                let tables: usize = branch_tables.iter().map(|table| 1 + table.len()).sum();
+                let own = body.len().max(slots.len() + tables) as u64;
                 let size = routine
                     .callees
                     .iter()
@@ -221,6 +232,7 @@ impl Plan {
                 break;
             }
         }
+        total
     }
 
     pub fn shared_offset(&self, variable: usize) -> Option<u32> {

@@ -2,8 +2,8 @@
 
 use anywarp_ptx::syntax::Operand;
 
-use super::call::Context;
 use super::code::Code;
+use super::context::Context;
 use super::value::Value;
 use super::{Lowered, refuse};
 use crate::builtins::{CLOCK, GLOBAL_TIMER};

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use anywarp_ptx::syntax::{self, Instruction, Operand, Reg, Symbol, Type};
 
-use super::call::Context;
 use super::code::Code;
+use super::context::Context;
 use super::frame::Frame;
 use super::value::Value;
 use super::{Lowered, refuse, special, unknown_form};
@@ -14,13 +14,7 @@ use crate::{Space, Special, Ty, Var};
 
 /// The width that holds a type. A `.b128` takes two of them.
 pub(super) fn width(ty: Type) -> Ty {
-    match ty.bits() {
-        1 => Ty::B1,
-        ..=8 => Ty::B8,
-        16 => Ty::B16,
-        32 => Ty::B32,
-        _ => Ty::B64,
-    }
+    if ty.bits() == 1 { Ty::B1 } else { Ty::holding(ty.bytes()) }
 }
 
 pub(super) struct Step<'a> {
@@ -30,7 +24,7 @@ pub(super) struct Step<'a> {
     pub instruction: &'a Instruction,
     /// Its index in the function's body.
     pub index: usize,
-    /// One bit for each modifier that has been understood.
+    /// One bit for each modifier that has been understood. The parser allows no more than fit.
     taken: Cell<u64>,
     /// Results wait here until every operand has been read.
     writes: RefCell<Vec<(Var, Value<'a>)>>,
@@ -68,7 +62,7 @@ impl<'a> Step<'a> {
 
     /// Takes the first modifier left for which `meaning` gives something.
     pub fn take_with<T>(&self, meaning: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-        let modifiers = self.instruction.form.modifiers.iter().zip(0..u64::BITS);
+        let modifiers = self.instruction.form.modifiers.iter().zip(0..);
         modifiers.filter(|&(_, bit)| self.taken.get() >> bit & 1 == 0).find_map(|(modifier, bit)| {
             meaning(modifier).inspect(|_| self.taken.set(self.taken.get() | 1 << bit))
         })
@@ -250,9 +244,7 @@ impl<'a> Step<'a> {
     /// Stores the results where `guard` is set, once every modifier is known to have had its effect.
     pub fn commit(&self, guard: Option<Value<'a>>) -> Lowered {
         let mut modifiers = self.instruction.form.modifiers.iter().zip(0..);
-        if let Some((left, _)) =
-            modifiers.find(|&(_, bit)| self.taken.get().checked_shr(bit).unwrap_or(0) & 1 == 0)
-        {
+        if let Some((left, _)) = modifiers.find(|&(_, bit)| self.taken.get() >> bit & 1 == 0) {
             return refuse(format!("`.{left}` is not supported in this instruction"));
         }
         let mut writes = self.writes.take();

@@ -204,11 +204,10 @@ impl<'a> Value<'a> {
 
     /// Truncates, or extends according to `signed`.
     pub fn resize(self, to: Ty, signed: bool) -> Self {
-        match self.ty.cmp(&to) {
-            std::cmp::Ordering::Equal => self,
-            std::cmp::Ordering::Greater if to == Ty::B1 => self.differs(0),
-            std::cmp::Ordering::Greater => self.convert(Convert::Trunc, to),
-            std::cmp::Ordering::Less => self.convert(if signed { Convert::SExt } else { Convert::ZExt }, to),
+        match Convert::resizing(self.ty, to, signed) {
+            None => self,
+            Some(_) if to == Ty::B1 => self.differs(0),
+            Some(convert) => self.convert(convert, to),
         }
     }
 

@@ -148,12 +148,3 @@ pub(crate) static QUERY: Helper = Helper {
         Ok(())
     }),
 };
-
-fn unit(bytes: u64) -> Ty {
-    match bytes {
-        1 => Ty::B8,
-        2 => Ty::B16,
-        4 => Ty::B32,
-        _ => Ty::B64,
-    }
-}

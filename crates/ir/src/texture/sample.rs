@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use super::{Descriptor, Edge, request, unit};
-use crate::{Helper, HelperBody, Space, Stop, Thread};
+use super::{Descriptor, Edge, request};
+use crate::{Helper, HelperBody, Space, Stop, Thread, Ty};
 
 /// `(B64 handle, B32 request, B32 layer, B32 x, y, z, B32 offset x, y, z) -> (B32 r, g, b, a)`.
 pub(crate) static SAMPLE: Helper = Helper {
@@ -76,7 +76,8 @@ fn texel(thread: &mut dyn Thread, texture: &Descriptor, at: [Option<i64>; 3]) ->
         *channel = match at {
             [Some(x), Some(y), Some(z)] => {
                 let byte = x * format.size() as i64 + index as i64 * i64::from(format.bytes);
-                thread.load(Space::Global, texture.locate([byte, y, z]), unit(format.bytes.into()))? as u32
+                thread.load(Space::Global, texture.locate([byte, y, z]), Ty::holding(format.bytes.into()))?
+                    as u32
             }
             _ => texture.border[index],
         };

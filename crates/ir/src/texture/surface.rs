@@ -1,7 +1,7 @@
 //! `suld.b` and `sust.b`, which move bytes whatever the format.
 
-use super::{Descriptor, outside, unit};
-use crate::{Helper, HelperBody, Space, Stop, Thread};
+use super::{Descriptor, outside};
+use crate::{Helper, HelperBody, Space, Stop, Thread, Ty};
 
 /// The operands before a store's values.
 const FIXED: usize = 6;
@@ -13,7 +13,11 @@ pub(crate) static LOAD: Helper = Helper {
         outs.fill(0);
         let Some(start) = locate(thread, args, outs.len(), false)? else { return Ok(()) };
         for (out, index) in outs.iter_mut().zip(0..) {
-            *out = thread.load(Space::Global, start.wrapping_add(index * args[2]), unit(args[2]))?;
+            *out = thread.load(
+                Space::Global,
+                start.wrapping_add(index * args[2]),
+                Ty::holding(args[2] as u32),
+            )?;
         }
         Ok(())
     }),
@@ -25,7 +29,12 @@ pub(crate) static STORE: Helper = Helper {
     body: HelperBody::Thread(|thread, args, _| {
         let Some(start) = locate(thread, args, args.len() - FIXED, true)? else { return Ok(()) };
         args[FIXED..].iter().zip(0..).try_for_each(|(&value, index)| {
-            thread.store(Space::Global, start.wrapping_add(index * args[2]), unit(args[2]), value)
+            thread.store(
+                Space::Global,
+                start.wrapping_add(index * args[2]),
+                Ty::holding(args[2] as u32),
+                value,
+            )
         })
     }),
 };

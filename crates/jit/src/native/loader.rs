@@ -17,6 +17,8 @@ use crate::runtime::Entry;
 /// `jmp [rip + 2]` and padding, which the address of a library function follows.
 const STUB: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
 const STUB_SIZE: usize = STUB.len() + 8;
+/// The alignment of the memory that code is loaded into.
+const PAGE: u64 = 4096;
 
 /// A kernel's machine code and constants.
 pub(crate) struct Code {
@@ -42,6 +44,9 @@ fn link(object: &[u8]) -> Result<Code, Box<dyn std::error::Error>> {
     let loaded =
         |kind| matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString);
     for section in file.sections().filter(|section| loaded(section.kind())) {
+        if section.align() > PAGE {
+            return Err("a section must be aligned to more than a page".into());
+        }
         image.resize(image.len().next_multiple_of(section.align().max(1) as usize), 0);
         starts.insert(section.index(), image.len());
         image.extend(section.data()?);
@@ -49,7 +54,8 @@ fn link(object: &[u8]) -> Result<Code, Box<dyn std::error::Error>> {
     let mut places = HashMap::new();
     for symbol in file.symbols() {
         if let Some(start) = symbol.section_index().and_then(|section| starts.get(&section)) {
-            places.insert(symbol.index(), start + symbol.address() as usize);
+            let place = start.checked_add(symbol.address() as usize).filter(|&place| place <= image.len());
+            places.insert(symbol.index(), place.ok_or("a symbol lies outside the code")?);
         } else if symbol.is_undefined() {
             let function =
                 library_function(symbol.name()?).ok_or_else(|| format!("it calls {:?}", symbol.name()))?;
@@ -67,21 +73,21 @@ fn link(object: &[u8]) -> Result<Code, Box<dyn std::error::Error>> {
             else {
                 return Err("a relocation has no symbol".into());
             };
-            let at = start + offset as usize;
-            let target = *places.get(&symbol).ok_or("a relocation points outside the code")? as i64
-                + relocation.addend();
-            let distance = target - at as i64;
+            let at = start.saturating_add(offset as usize);
+            let place = *places.get(&symbol).ok_or("a relocation points outside the code")?;
+            let target = (place as i64).wrapping_add(relocation.addend());
+            let distance = target.wrapping_sub(at as i64);
             let (value, size) = match r_type {
                 R_X86_64_PC32 | R_X86_64_PLT32 => (distance, 4),
                 R_X86_64_GOTPCREL | R_X86_64_GOTPCRELX | R_X86_64_REX_GOTPCRELX => {
-                    (distance + STUB.len() as i64, 4)
+                    (distance.wrapping_add(STUB.len() as i64), 4)
                 }
                 R_X86_64_PC64 => (distance, 8),
-                R_X86_64_64 => (memory.as_ptr() as i64 + target, 8),
+                R_X86_64_64 => (target.wrapping_add(memory.as_ptr() as i64), 8),
                 other => return Err(format!("it has a relocation of type {other}").into()),
             };
             memory
-                .get_mut(at..at + size)
+                .get_mut(at..at.saturating_add(size))
                 .ok_or("a relocation lies outside the code")?
                 .copy_from_slice(&value.to_le_bytes()[..size]);
         }
@@ -89,6 +95,7 @@ fn link(object: &[u8]) -> Result<Code, Box<dyn std::error::Error>> {
     let entry = file
         .symbol_by_name(ENTRY)
         .and_then(|symbol| places.get(&symbol.index()))
+        .filter(|&&place| place < memory.len())
         .ok_or("it has no entry point")?;
     Ok(Code { entry: *entry, memory: memory.make_exec()? })
 }
@@ -119,4 +126,36 @@ fn library_function(name: &str) -> Option<*const ()> {
         "nearbyint" => function!(f64, round_ties_even, a),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+    use crate::native::{Host, object};
+
+    /// The cache's checksum stops damage before it gets here, so this is the second line of defence.
+    #[test]
+    fn a_damaged_object_file_never_panics() {
+        let text = format!(
+            "@table = private constant [2 x i64] [i64 1, i64 2]
+            declare ptr @memcpy(ptr, ptr, i64)
+            define void @{ENTRY}(ptr %to, i64 %size) {{
+              call ptr @memcpy(ptr %to, ptr @table, i64 %size)
+              ret void
+            }}"
+        );
+        let whole = object(&text, &Host::detect(&[]).unwrap(), &Options::from_env()).unwrap();
+        Code::load(&whole).unwrap();
+        let mut refused = 0;
+        for at in 0..whole.len() {
+            assert!(Code::load(&whole[..at]).is_err());
+            for field in [&[whole[at] ^ 1][..], &[0], &[0x40], &[0xff; 8], &i64::MAX.to_le_bytes()] {
+                let mut damaged = whole.clone();
+                damaged[at..].iter_mut().zip(field).for_each(|(byte, new)| *byte = *new);
+                refused += usize::from(Code::load(&damaged).map(|code| code.entry()).is_err());
+            }
+        }
+        assert!(refused > 100, "{refused}");
+    }
 }

@@ -67,7 +67,7 @@ fn image<'a>(start: *const c_void) -> Result<Image<'a>> {
 
 fn read_file(path: &CStr, code: CUresult) -> Result<Vec<u8>> {
     let path = std::path::Path::new(OsStr::from_bytes(path.to_bytes()));
-    std::fs::read(path)
+    anywarp_ptx::read_file(path)
         .map_err(|error| Error::explained(code, format_args!("cannot read {}: {error}", path.display())))
 }
 

@@ -4,11 +4,14 @@ use object::{Object, ObjectSection};
 
 use super::{Code, CodeKind, Image, fatbin, field};
 use crate::error::{Error, Result};
+use crate::limits::UNITS;
 
 pub(super) const MAGIC: [u8; 4] = *b"\x7fELF";
 /// Enough of a file for [`cubin`].
 pub(super) const HEADER_SIZE: usize = 52;
 const MACHINE_CUDA: u64 = 190;
+/// A cubin of more bytes than this is not unpacked to see whether it is empty.
+const LARGEST_EMPTY_CUBIN: usize = 64 << 10;
 
 pub(super) fn is_host(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC) && field(bytes, 18, 2) != Some(MACHINE_CUDA)
@@ -37,6 +40,7 @@ fn units(mut section: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
             (vec![Code::bare(CodeKind::Ptx, None, text)], rest)
         };
         units.push(unit);
+        UNITS.check(units.len()).map_err(Error::image)?;
     }
     Ok(units)
 }
@@ -66,5 +70,6 @@ fn is_empty_cubin(code: &Code<'_>) -> bool {
         object::File::parse(bytes).is_ok_and(|file| !file.sections().any(is_code))
     };
     code.kind == CodeKind::Cubin
+        && code.size() <= LARGEST_EMPTY_CUBIN
         && code.packing.unpack(code.bytes).is_ok_and(|bytes| has_no_functions(&bytes))
 }

@@ -1,7 +1,8 @@
 //! The fatbin container: a header, then entries that each have a header and a payload.
 
 use std::borrow::Cow;
-use std::io::Read;
+
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::{Code, CodeKind, field};
 use crate::error::{Error, Result};
@@ -14,8 +15,6 @@ const ZSTD: u64 = 0x8000;
 /// Set for targets with a suffix, such as `compute_90a`.
 const SPECIFIC: u64 = 0x30_0000;
 
-/// The most bytes that an entry may unpack to.
-const MAX_SIZE: u64 = 1 << 31;
 /// An LZ4 block cannot grow by more than this factor.
 const MAX_LZ4_RATIO: usize = 255;
 
@@ -23,7 +22,7 @@ const MAX_LZ4_RATIO: usize = 255;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Packing {
     None,
-    Entry { flags: u64, plain_size: u64 },
+    Entry { flags: u64, plain_size: usize },
 }
 
 impl Packing {
@@ -31,27 +30,41 @@ impl Packing {
         matches!(self, Self::Entry { flags, .. } if flags & SPECIFIC != 0)
     }
 
-    pub fn unpack(self, bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
-        let damaged =
-            |why: &dyn std::fmt::Display| Error::image(format!("this fatbin's PTX does not unpack: {why}"));
+    /// How many bytes a compressed payload says that it stands for.
+    pub fn plain_size(self) -> Option<usize> {
         match self {
-            Self::Entry { flags, plain_size } if flags & (ZSTD | LZ4) != 0 && plain_size > MAX_SIZE => {
-                Err(damaged(&format_args!("it claims {plain_size} bytes")))
-            }
-            Self::Entry { flags, plain_size } if flags & ZSTD != 0 => {
-                let decoder =
-                    ruzstd::decoding::StreamingDecoder::new(bytes).map_err(|error| damaged(&error))?;
-                let mut text = Vec::new();
-                decoder.take(plain_size).read_to_end(&mut text).map_err(|error| damaged(&error))?;
-                Ok(text.into())
-            }
-            Self::Entry { flags, plain_size } if flags & LZ4 != 0 => {
-                let size = (plain_size as usize).min(bytes.len().saturating_mul(MAX_LZ4_RATIO));
-                lz4_flex::block::decompress(bytes, size).map(Cow::Owned).map_err(|error| damaged(&error))
-            }
-            _ => Ok(bytes.into()),
+            Self::Entry { flags, plain_size } if flags & (ZSTD | LZ4) != 0 => Some(plain_size),
+            _ => None,
         }
     }
+
+    /// Makes little more than [`Self::plain_size`] bytes whatever the payload holds, so the caller checks that first.
+    pub fn unpack(self, bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+        let Some(size) = self.plain_size() else { return Ok(bytes.into()) };
+        let plain = match self {
+            Self::Entry { flags, .. } if flags & ZSTD != 0 => zstd(bytes, size),
+            _ => lz4_flex::block::decompress(bytes, size.min(bytes.len().saturating_mul(MAX_LZ4_RATIO)))
+                .map_err(|error| error.to_string()),
+        };
+        let why = match plain {
+            Ok(plain) if plain.len() == size => return Ok(plain.into()),
+            Ok(_) => format!("it does not have the {size} bytes that its header gives"),
+            Err(why) => why,
+        };
+        Err(Error::image(format!("this fatbin's PTX does not unpack: {why}")))
+    }
+}
+
+/// The decoder is stopped once it is past `size`. As a stream, it would first fill a window of the frame's choosing.
+fn zstd(mut bytes: &[u8], size: usize) -> std::result::Result<Vec<u8>, String> {
+    let mut decoder = FrameDecoder::new();
+    decoder.set_max_window_size(u64::MAX);
+    let ended = decoder
+        .init(&mut bytes)
+        .and_then(|()| decoder.decode_blocks(bytes, BlockDecodingStrategy::UptoBytes(size + 1)))
+        .map_err(|error| error.to_string())?;
+    let plain = ended.then(|| decoder.collect()).flatten();
+    plain.ok_or_else(|| format!("it has more than the {size} bytes that its header gives"))
 }
 
 /// The size of the header, and of the whole fatbin.
@@ -84,7 +97,7 @@ fn entry(bytes: &[u8]) -> Option<(Code<'_>, &[u8])> {
     let mut plain_size = 0;
     if flags & (ZSTD | LZ4) != 0 {
         payload = payload.get(..field(header, 16, 4)? as usize)?;
-        plain_size = field(header, 56, 8)?;
+        plain_size = usize::try_from(field(header, 56, 8)?).ok()?;
     }
     let kind = match field(header, 0, 2)? {
         1 => CodeKind::Ptx,

@@ -9,6 +9,8 @@ use std::borrow::Cow;
 
 pub use self::loadable::Loadable;
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::plain_text;
+use crate::limits::{TEXT, UNITS};
 
 /// The first line of [`Image::join`]'s output starts with this, and goes on with the length of each unit.
 const JOINED: &str = "// anywarp units:";
@@ -40,10 +42,15 @@ impl<'a> Code<'a> {
         Self { kind, capability, bytes, packing: fatbin::Packing::None }
     }
 
+    /// Its size once it is unpacked.
+    fn size(&self) -> usize {
+        self.packing.plain_size().unwrap_or(self.bytes.len())
+    }
+
     fn text(&self) -> Result<Cow<'a, [u8]>> {
         Ok(match self.packing.unpack(self.bytes)? {
-            Cow::Borrowed(bytes) => crate::parse::normalise(bytes),
-            Cow::Owned(bytes) => Cow::Owned(crate::parse::normalise(&bytes).into_owned()),
+            Cow::Borrowed(bytes) => plain_text(bytes),
+            Cow::Owned(bytes) => Cow::Owned(plain_text(&bytes).into_owned()),
         })
     }
 }
@@ -64,7 +71,7 @@ impl<'a> Image<'a> {
         } else if bytes.starts_with(&elf::MAGIC) {
             vec![vec![elf::cubin(bytes)?]]
         } else if let Some(rest) = bytes.strip_prefix(JOINED.as_bytes()) {
-            split(rest).ok_or_else(|| Error::image("this linked image is cut short or damaged"))?
+            split(rest)?
         } else {
             vec![vec![Code::bare(CodeKind::Ptx, None, bytes)]]
         };
@@ -79,7 +86,7 @@ impl<'a> Image<'a> {
 
     /// Makes one image out of PTX texts that are to be linked, as `cuLinkComplete` must. It ends with a NUL.
     pub fn join(texts: &[impl AsRef<[u8]>]) -> Vec<u8> {
-        let texts: Vec<_> = texts.iter().map(|text| crate::parse::normalise(text.as_ref())).collect();
+        let texts: Vec<_> = texts.iter().map(|text| plain_text(text.as_ref())).collect();
         let lengths: String = texts.iter().map(|text| format!(" {}", text.len())).collect();
         [format!("{JOINED}{lengths}\n").as_bytes(), &texts.concat(), b"\0"].concat()
     }
@@ -93,14 +100,14 @@ impl<'a> Image<'a> {
     ///
     /// A unit with no such PTX is left out if another has some, so that linking names whatever is then missing.
     pub fn ptx(&self, capability: u32) -> Result<Vec<Cow<'a, [u8]>>> {
-        let mut texts = Vec::new();
-        for unit in &self.units {
+        let best = self.units.iter().filter_map(|unit| {
             let usable =
                 unit.iter().filter(|code| code.kind == CodeKind::Ptx && code.capability <= Some(capability));
             // Plain PTX is preferred to `sm_90a` and the like, which exist for instructions that we refuse.
-            let best = usable.max_by_key(|code| (!code.packing.is_specific(), code.capability));
-            texts.extend(best.map(Code::text).transpose()?);
-        }
+            usable.max_by_key(|code| (!code.packing.is_specific(), code.capability))
+        });
+        TEXT.check(best.clone().map(Code::size).fold(0, usize::saturating_add)).map_err(Error::image)?;
+        let texts = best.map(Code::text).collect::<Result<Vec<_>>>()?;
         if texts.is_empty() { Err(self.no_ptx(capability)) } else { Ok(texts) }
     }
 
@@ -124,15 +131,23 @@ impl<'a> Image<'a> {
     }
 }
 
-fn split(joined: &[u8]) -> Option<Vec<Vec<Code<'_>>>> {
-    let (lengths, rest) = joined.split_at(joined.iter().position(|&byte| byte == b'\n')?);
-    let mut rest = &rest[1..];
+/// Whether a file that starts with these four bytes is a fatbin, an ELF file or an archive.
+pub(crate) fn is_container(start: &[u8]) -> bool {
+    [&fatbin::MAGIC[..], &elf::MAGIC, b"!<ar"].contains(&start)
+}
+
+fn split(joined: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
+    let damaged = || Error::image("this linked image is cut short or damaged");
+    let end = joined.iter().position(|&byte| byte == b'\n').ok_or_else(damaged)?;
+    let lengths = std::str::from_utf8(&joined[..end]).map_err(|_| damaged())?.split_whitespace();
+    UNITS.check(lengths.clone().count()).map_err(Error::image)?;
+    let mut rest = &joined[end + 1..];
     let unit = |length: &str| {
         let text;
         (text, rest) = rest.split_at_checked(length.parse().ok()?)?;
         Some(vec![Code::bare(CodeKind::Ptx, None, text)])
     };
-    std::str::from_utf8(lengths).ok()?.split_whitespace().map(unit).collect()
+    lengths.map(unit).collect::<Option<_>>().ok_or_else(damaged)
 }
 
 /// The little-endian integer of `size` bytes at `offset`.

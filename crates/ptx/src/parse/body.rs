@@ -6,6 +6,7 @@ use super::Parser;
 use super::scope::{Binding, Scope};
 use crate::error::Result;
 use crate::lex::Token;
+use crate::limits::MODIFIERS;
 use crate::syntax::{Form, Instruction, Operand, Reg, Symbol, Type};
 use crate::{check, opcodes};
 
@@ -16,6 +17,7 @@ impl Parser<'_> {
         self.block()?;
         self.close_scope()?;
         self.function.defined = true;
+        self.function.body.shrink_to_fit();
         let labels =
             self.function.body.iter_mut().filter_map(|instruction| match &mut instruction.operands[..] {
                 [Operand::Label(label)] => Some(label),
@@ -52,6 +54,7 @@ impl Parser<'_> {
         let start = self.here();
         let name = self.name()?;
         self.advance()?;
+        self.names += 1;
         let binding = if self.eat_token(Token::Dotted("callprototype"))? {
             self.prototype()?;
             Binding::Callees
@@ -87,6 +90,7 @@ impl Parser<'_> {
         let mut words = Vec::new();
         while let Token::Dotted(word) = self.token {
             words.push(word);
+            self.within(MODIFIERS.check(words.len()))?;
             self.advance()?;
         }
         let spelling = &self.lexer.text[start..self.previous_end];
@@ -99,6 +103,8 @@ impl Parser<'_> {
         let Some((opcode, letters)) = opcodes::instruction(opcode, &modifiers) else {
             return self.fail(start, format!("PTX has no instruction `{opcode}`"));
         };
+        self.unit.tally.symbols += 1;
+        self.unit.tally.operands += words.len();
         words.insert(0, opcode);
         let form = Arc::new(Form { text: words.join("."), opcode, types, modifiers });
         self.forms.insert(spelling, (form.clone(), letters));
@@ -106,6 +112,7 @@ impl Parser<'_> {
     }
 
     fn instruction(&mut self) -> Result<()> {
+        self.unit.tally.instructions += 1;
         let guard = self.guard()?;
         let (start, line) = (self.here(), self.lexer.line);
         let (form, letters) = self.form()?;
@@ -125,7 +132,7 @@ impl Parser<'_> {
         if let Err((index, message)) = check::operands(&form, letters, &operands, &self.function.registers) {
             return self.fail(index.and_then(|index| starts.get(index).copied()).unwrap_or(start), message);
         }
-        self.function.body.push(Instruction { guard, form, operands, line, source: self.source });
+        self.function.body.push(Instruction { guard, form, operands, line, source: self.lines.current });
         Ok(())
     }
 

@@ -1,22 +1,19 @@
-//! Declarations of registers and variables, and their initialisers.
+//! Declarations of registers and variables.
 
 use super::Parser;
 use super::scope::Binding;
 use crate::error::Result;
 use crate::lex::Token;
-use crate::syntax::{Linkage, Reg, Relocation, Slot, Space, Symbol, Type, Variable, vector_length};
-
-/// No variable is larger than this, so that sums of sizes cannot overflow.
-const MAX_SIZE: u64 = 1 << 40;
-const MAX_DIMENSIONS: usize = 16;
+use crate::limits::{DIMENSIONS, GLOBAL_VARIABLE, OTHER_VARIABLE};
+use crate::syntax::{Linkage, Reg, Slot, Space, Symbol, Type, Variable, vector_length};
 
 /// What a declaration says of a name.
 #[derive(Clone)]
 pub(super) struct Declared {
     pub space: Space,
-    linkage: Linkage,
+    pub linkage: Linkage,
     pub ty: Type,
-    lanes: u32,
+    pub lanes: u32,
     align: u32,
     managed: bool,
     /// Whether it is marked `.ptr`.
@@ -121,25 +118,20 @@ impl<'a> Parser<'a> {
         while self.eat("[")? {
             declared.dimensions.push(if self.token == Token::Punct("]") { 0 } else { self.integer()? });
             self.expect("]")?;
-            if declared.dimensions.len() > MAX_DIMENSIONS {
-                return self.fail(start, format!("an array has at most {MAX_DIMENSIONS} dimensions"));
-            }
+            self.within(DIMENSIONS.check(declared.dimensions.len()))?;
         }
         let limit = match declared.space {
             Space::Reg if !declared.dimensions.is_empty() => {
                 return self.fail(start, "a register cannot be an array");
             }
-            Space::Global | Space::Const => MAX_SIZE,
-            _ => 1 << 30,
+            Space::Global | Space::Const => &GLOBAL_VARIABLE,
+            _ => &OTHER_VARIABLE,
         };
         let row = declared
             .dimensions
             .iter()
             .fold(declared.element_size().into(), |size: u64, &count| size.saturating_mul(count.max(1)));
-        if row > limit {
-            return self
-                .fail(start, format!("this array has more than the {limit} bytes that its space allows"));
-        }
+        limit.check(row as usize).or_else(|limit| self.fail(start, limit))?;
         Ok(declared)
     }
 
@@ -148,17 +140,20 @@ impl<'a> Parser<'a> {
         let (size, align) = (declared.size(), declared.align());
         let symbol = match declared.space {
             Space::Reg if !module_scope => {
+                self.names += declared.lanes as usize;
                 let first = Reg(self.function.registers.len() as u32);
                 self.function.registers.extend((0..declared.lanes).map(|_| declared.ty));
                 return Binding::Reg(first, declared.lanes);
             }
             space @ (Space::Local | Space::Param) if !module_scope => {
+                self.names += 1;
                 self.function.slots.push(Slot { space, size: size as u32, align });
                 Symbol::Slot(self.function.slots.len() - 1)
             }
             space => {
                 let &Declared { linkage, managed, line, .. } = declared;
                 let (name, data, relocations) = (name.into(), Vec::new(), Vec::new());
+                self.unit.tally.symbols += 1;
                 self.unit.variables.push(Variable {
                     name,
                     space,
@@ -185,6 +180,7 @@ impl<'a> Parser<'a> {
             if self.eat("<")? {
                 let count = self.count()?;
                 self.expect(">")?;
+                *if self.scopes.len() == 1 { &mut self.unit.tally.symbols } else { &mut self.names } += 1;
                 if self.scope().families.insert(name, (count, declared.clone())).is_some() {
                     return self.fail(start, format!("`{name}<...>` is already declared in this scope"));
                 }
@@ -214,109 +210,5 @@ impl<'a> Parser<'a> {
             return Ok(earlier);
         }
         self.bind(name, binding, start).map(|()| binding)
-    }
-
-    fn initialiser(&mut self, binding: Binding, declared: &Declared) -> Result<()> {
-        let index = match (binding, declared.space) {
-            (_, Space::Opaque) => return self.opaque_fields(),
-            (Binding::Symbol(Symbol::Variable(index), _), Space::Global | Space::Const)
-                if declared.linkage != Linkage::Extern =>
-            {
-                index
-            }
-            _ => return self.fail(self.here(), "only `.global` and `.const` definitions have initialisers"),
-        };
-        let mut shape = declared.dimensions.clone();
-        shape.extend((declared.lanes > 1).then_some(u64::from(declared.lanes)));
-        let size = self.initial_values(index, declared.ty, &shape, &mut 0)?;
-        let variable = &mut self.unit.variables[index];
-        variable.size = variable.size.max(size);
-        Ok(())
-    }
-
-    fn opaque_fields(&mut self) -> Result<()> {
-        self.expect("{")?;
-        let field = |parser: &mut Self| {
-            parser.name()?;
-            parser.expect("=")?;
-            parser.advance()
-        };
-        self.list("}", field).map(drop)
-    }
-
-    /// Parses the value of an array of this shape, and returns the size of the elements that it begins.
-    ///
-    /// Each value goes at `offset`, just after the one before. The manual pads a short inner list, but ptxas does not.
-    fn initial_values(&mut self, variable: usize, ty: Type, shape: &[u64], offset: &mut u64) -> Result<u64> {
-        let Some((&count, inner)) = shape.split_first() else {
-            self.initial_value(variable, ty, *offset)?;
-            *offset += u64::from(ty.bytes());
-            return Ok(ty.bytes().into());
-        };
-        let stride = inner.iter().product::<u64>() * u64::from(ty.bytes());
-        if stride == 0 {
-            return self.fail(self.here(), "only an array's first dimension may be left out");
-        }
-        let room = if count == 0 { MAX_SIZE / stride } else { count };
-        self.expect("{")?;
-        let mut given = 0;
-        self.list("}", |parser| {
-            if given == room {
-                return parser.fail(parser.here(), format!("this initialiser has more than {room} elements"));
-            }
-            given += 1;
-            parser.initial_values(variable, ty, inner, offset).map(drop)
-        })?;
-        Ok(given * stride)
-    }
-
-    fn initial_value(&mut self, variable: usize, ty: Type, offset: u64) -> Result<()> {
-        let start = self.here();
-        let masked = matches!(self.token, Token::Number(_)) && self.peek()? == Token::Punct("(");
-        let mut mask = u64::MAX;
-        if masked {
-            let value = self.unary()?;
-            mask = self.whole(value, start)?;
-            if mask == 0 {
-                return self.fail(start, "a mask selects at least one bit");
-            }
-            self.expect("(")?;
-        }
-        if matches!(self.token, Token::Name(name) if name != "WARP_SZ") {
-            let (symbol, addend) = self.initial_address()?;
-            let relocation = Relocation { offset, size: ty.bytes().min(8), symbol, addend, mask };
-            self.unit.variables[variable].relocations.push(relocation);
-        } else {
-            let bits = (self.expression()?.constant.to_bits(ty) & mask) >> mask.trailing_zeros();
-            let bytes = &u128::from(bits).to_le_bytes()[..ty.bytes() as usize];
-            let data = &mut self.unit.variables[variable].data;
-            match data.last_mut() {
-                Some((start, run)) if *start + run.len() as u64 == offset => run.extend_from_slice(bytes),
-                _ => data.push((offset, bytes.to_vec())),
-            }
-        }
-        if masked { self.expect(")") } else { Ok(()) }
-    }
-
-    /// `generic()` leaves no trace, because global and constant addresses are generic ones already.
-    fn initial_address(&mut self) -> Result<(Symbol, i64)> {
-        let generic = self.token == Token::Name("generic") && self.peek()? == Token::Punct("(");
-        if generic {
-            self.advance()?;
-            self.advance()?;
-        }
-        let start = self.here();
-        let name = self.name()?;
-        let Some(Binding::Symbol(symbol @ (Symbol::Variable(_) | Symbol::Function(_)), _)) =
-            self.look_up(name)
-        else {
-            return self
-                .fail(start, format!("no variable or function `{name}` is declared before this line"));
-        };
-        let inside = self.displacement()?;
-        if generic {
-            self.expect(")")?;
-        }
-        Ok((symbol, inside.wrapping_add(self.displacement()?)))
     }
 }

@@ -4,12 +4,11 @@ use anywarp_launch::{Dim3, KernelInfo, Param, ParamKind};
 
 use super::Parser;
 use super::declare::Declared;
-use super::operand::register;
 use super::scope::{Binding, Scope};
 use crate::error::Result;
 use crate::lex::Token;
-use crate::module::Version;
 use crate::syntax::{Class, Function, Linkage, Operand, Space, Symbol};
+use crate::target::Version;
 
 pub(super) fn blank() -> Function {
     Function {
@@ -45,8 +44,7 @@ impl<'a> Parser<'a> {
         let (line, text_start) = (self.lexer.line, self.here());
         let is_kernel = self.advance()? == Token::Dotted("entry");
         self.function = Function { linkage, line, kernel: is_kernel.then(KernelInfo::default), ..blank() };
-        self.source = None;
-        self.inlined.clear();
+        (self.names, self.lines) = Default::default();
         self.scopes.push(Scope::default());
         if self.eat_token(Token::Dotted("attribute"))? {
             self.attributes()?;
@@ -101,6 +99,7 @@ impl<'a> Parser<'a> {
             Some(_) => self.fail(start, format!("`{name}` is already declared as a variable")),
             None => {
                 let index = self.unit.functions.len();
+                self.unit.tally.symbols += 1;
                 self.unit.functions.push(self.function.clone());
                 self.scopes[0].names.insert(name, Binding::Symbol(Symbol::Function(index), 1));
                 Ok(index)
@@ -129,8 +128,9 @@ impl<'a> Parser<'a> {
         }
         let binding = self.allocate(name, &declared, false);
         self.bind(name, binding, start)?;
+        self.unit.tally.operands += 1;
         Ok(match binding {
-            Binding::Reg(first, lanes) => register(first, lanes),
+            Binding::Reg(first, lanes) => self.register(first, lanes),
             _ => Operand::Symbol(Symbol::Slot(self.function.slots.len() - 1), 0),
         })
     }
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
         if declared.space != Space::Param {
             return self.fail(start, "a kernel's parameters are in `.param`");
         }
-        let large = self.unit.version >= Version { major: 8, minor: 1 };
+        let large = self.version >= Version { major: 8, minor: 1 };
         let limit = if large { 32764 } else { 4352 };
         let signature = &mut self.function.kernel.get_or_insert_default().signature;
         let offset = u64::from(signature.size()).next_multiple_of(declared.align().into());

@@ -4,17 +4,12 @@ use super::Parser;
 use super::scope::Binding;
 use crate::error::Result;
 use crate::lex::Token;
+use crate::limits::ELEMENTS;
 use crate::opcodes::{Special, special_register};
 use crate::syntax::{Operand, Reg, Symbol, Type};
 
-pub(super) fn register(first: Reg, lanes: u32) -> Operand {
-    match lanes {
-        1 => Operand::Reg(first),
-        _ => Operand::Vector((0..lanes).map(|lane| Operand::Reg(Reg(first.0 + lane))).collect()),
-    }
-}
-
-fn is_name(token: Token<'_>) -> bool {
+/// Whether a token names something, and is not the constant `WARP_SZ`.
+pub(super) fn is_name(token: Token<'_>) -> bool {
     matches!(token, Token::Name(name) if name != "WARP_SZ")
 }
 
@@ -31,12 +26,28 @@ impl Parser<'_> {
         self.function.registers[reg.0 as usize] == Type::Pred
     }
 
+    /// A register, or a vector of this many.
+    pub(super) fn register(&mut self, first: Reg, lanes: u32) -> Operand {
+        match lanes {
+            1 => Operand::Reg(first),
+            _ => self.vector(lanes, |lane| Operand::Reg(Reg(first.0 + lane))),
+        }
+    }
+
+    fn vector(&mut self, lanes: u32, element: impl Fn(u32) -> Operand) -> Operand {
+        self.unit.tally.operands += lanes as usize;
+        Operand::Vector((0..lanes).map(element).collect())
+    }
+
     fn single_operand(&mut self) -> Result<Operand> {
+        self.unit.tally.operands += 1;
         let start = self.here();
         match self.token {
             Token::Punct("{") => {
                 self.advance()?;
-                self.list("}", Self::operand).map(Operand::Vector)
+                let elements = self.list("}", Self::operand)?;
+                ELEMENTS.check(elements.len()).or_else(|limit| self.fail(start, limit))?;
+                Ok(Operand::Vector(elements))
             }
             Token::Punct("[") => {
                 self.advance()?;
@@ -83,7 +94,7 @@ impl Parser<'_> {
             },
             Some(Binding::Reg(first, lanes)) => match self.component(lanes)? {
                 Some(lane) => Operand::Reg(Reg(first.0 + lane)),
-                None => register(first, lanes),
+                None => self.register(first, lanes),
             },
             Some(Binding::Symbol(symbol, stride)) if self.eat("[")? => self.element(symbol, stride)?,
             Some(Binding::Symbol(symbol, _)) => Operand::Symbol(symbol, self.displacement()?),
@@ -95,7 +106,7 @@ impl Parser<'_> {
                 Some(Special::Scalar(name, number)) => Operand::Special(name, number),
                 Some(Special::Vector(name)) => match self.component(4)? {
                     Some(lane) => Operand::Special(name, lane as u8),
-                    None => Operand::Vector((0..4).map(|lane| Operand::Special(name, lane)).collect()),
+                    None => self.vector(4, |lane| Operand::Special(name, lane as u8)),
                 },
                 None => return self.fail(start, format!("`{name}` is not declared")),
             },

@@ -77,6 +77,7 @@ impl<'a> Parser<'a> {
     pub(super) fn label_use(&mut self) -> Result<usize> {
         let (offset, index) = (self.here(), self.label_uses.len());
         let name = self.name()?;
+        self.unit.tally.operands += 1;
         self.label_uses.push(0);
         self.scope().label_uses.push(LabelUse { name, offset, index });
         Ok(index)

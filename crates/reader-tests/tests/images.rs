@@ -2,9 +2,7 @@
 
 use anywarp_ptx::syntax::Symbol;
 use anywarp_ptx::{ErrorKind, Image, Module, Unit};
-
-const LZ4: u64 = 0x2000;
-const ZSTD: u64 = 0x8000;
+use anywarp_reader_tests::container::{LZ4, ZSTD, entry, fatbin};
 
 fn text(target: u32, rest: &str) -> String {
     format!(".version 8.0\n.target sm_{target}\n.address_size 64\n{rest}")
@@ -12,28 +10,6 @@ fn text(target: u32, rest: &str) -> String {
 
 fn kernel(target: u32) -> String {
     text(target, &format!(".visible .entry for_{target}() {{ ret; }}"))
-}
-
-/// An entry of kind 1 (PTX) or 2 (machine code).
-fn entry(kind: u64, capability: u64, flags: u64, plain: &str) -> Vec<u8> {
-    let mut payload = match flags {
-        LZ4 => lz4_flex::block::compress(plain.as_bytes()),
-        ZSTD => ruzstd::encoding::compress_to_vec(
-            plain.as_bytes(),
-            ruzstd::encoding::CompressionLevel::Uncompressed,
-        ),
-        _ => plain.into(),
-    };
-    let packed = payload.len() as u64;
-    payload.resize((payload.len() + 1).next_multiple_of(8), 0);
-    let header =
-        [kind | 64 << 32, payload.len() as u64, packed, capability << 32, 0, flags, 0, plain.len() as u64];
-    [header.map(u64::to_le_bytes).concat(), payload].concat()
-}
-
-fn fatbin(entries: &[Vec<u8>]) -> Vec<u8> {
-    let entries = entries.concat();
-    [[0x0010_0001_ba55_ed50, entries.len() as u64].map(u64::to_le_bytes).concat(), entries].concat()
 }
 
 fn names(image: &Image<'_>, capability: u32) -> Vec<String> {
@@ -44,10 +20,10 @@ fn names(image: &Image<'_>, capability: u32) -> Vec<String> {
 fn the_latest_ptx_that_the_device_runs_is_chosen_however_it_is_packed() {
     let bytes = fatbin(&[
         entry(2, 90, 0, "machine code"),
-        entry(1, 80, ZSTD, &kernel(80)),
-        entry(1, 100, 0, &kernel(100)),
-        entry(1, 75, LZ4, &kernel(75)),
-        entry(1, 89, 0, &kernel(89)),
+        entry(1, 80, ZSTD, kernel(80)),
+        entry(1, 100, 0, kernel(100)),
+        entry(1, 75, LZ4, kernel(75)),
+        entry(1, 89, 0, kernel(89)),
     ]);
     let image = Image::from_bytes(&bytes).unwrap();
     assert_eq!(
@@ -58,7 +34,7 @@ fn the_latest_ptx_that_the_device_runs_is_chosen_however_it_is_packed() {
 
 #[test]
 fn an_image_without_usable_ptx_names_the_flag_that_adds_it() {
-    let bytes = fatbin(&[entry(2, 86, 0, "machine code"), entry(1, 100, 0, &kernel(100))]);
+    let bytes = fatbin(&[entry(2, 86, 0, "machine code"), entry(1, 100, 0, kernel(100))]);
     let error = Module::load(&Image::from_bytes(&bytes).unwrap(), 90).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NoPtx);
     for part in ["machine code for sm_86", "PTX for compute_100", "-gencode arch=compute_90,code=compute_90"]
@@ -84,7 +60,7 @@ fn bare_ptx_for_a_later_device_is_refused_by_name() {
 
 #[test]
 fn a_damaged_fatbin_never_panics_and_a_short_one_is_refused() {
-    let bytes = fatbin(&[entry(1, 75, LZ4, &kernel(75)), entry(1, 80, ZSTD, &kernel(80))]);
+    let bytes = fatbin(&[entry(1, 75, LZ4, kernel(75)), entry(1, 80, ZSTD, kernel(80))]);
     for at in 4..bytes.len() {
         assert_eq!(Image::from_bytes(&bytes[..at]).unwrap_err().kind(), ErrorKind::InvalidImage);
         let mut damaged = bytes.clone();
@@ -98,7 +74,7 @@ fn a_damaged_fatbin_never_panics_and_a_short_one_is_refused() {
 #[test]
 fn a_pointer_may_lead_to_text_a_fatbin_or_either_kind_of_wrapper() {
     let (first, second, bare) =
-        (fatbin(&[entry(1, 75, 0, &kernel(75))]), fatbin(&[entry(1, 80, 0, &kernel(80))]), kernel(86) + "\0");
+        (fatbin(&[entry(1, 75, 0, kernel(75))]), fatbin(&[entry(1, 80, 0, kernel(80))]), kernel(86) + "\0");
     let list = [first.as_ptr(), second.as_ptr(), std::ptr::null()];
     let wrapper = |version: usize, image: *const u8| {
         [0x4662_43b1 | version << 32, image as usize, list.as_ptr() as usize]
@@ -130,11 +106,10 @@ fn linking_keeps_private_names_apart_and_prefers_strong_definitions() {
          .visible .func g() { .reg .b32 r; ld.u32 r, [own]; }",
     ])
     .unwrap();
-    let mut reached: Vec<_> = (module.reachable([module.kernel_index("f").unwrap()]).into_iter())
-        .filter_map(|symbol| {
-            if let Symbol::Variable(index) = symbol { Some(&module.variables()[index]) } else { None }
-        })
-        .map(|variable| {
+    let f = module.kernel_index("f").unwrap();
+    let mut reached: Vec<_> = (module.variables().iter().enumerate())
+        .filter(|&(index, _)| module.functions_reaching(|symbol| symbol == Symbol::Variable(index))[f])
+        .map(|(_, variable)| {
             (&*variable.name, variable.data.first().map_or(variable.size, |(_, bytes)| bytes[0].into()))
         })
         .collect();

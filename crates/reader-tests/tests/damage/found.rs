@@ -1,0 +1,1 @@
+//! Input that once broke a reader or the lowering.
