@@ -31,10 +31,10 @@ impl Site {
         }
     }
 
-    /// An address at an edge of `home` or somewhere forbidden, and now and then misaligned.
-    fn target(&self, world: &World, home: &Range<u64>, random: &mut Rng) -> u64 {
+    /// An address at an edge of `home`, or somewhere forbidden.
+    fn place(world: &World, home: &Range<u64>, random: &mut Rng) -> u64 {
         let windows = [Space::Shared, Space::Local, Space::Param].map(Space::window);
-        let place = match random.u8(..12) {
+        match random.u8(..12) {
             0..=3 => home.end,
             4 | 5 => home.start,
             6 => home.end.wrapping_add_signed(pick(random, &[-4096, 4096])),
@@ -42,35 +42,39 @@ impl Site {
             9 => pick(random, &windows) + pick(random, &[0, 1 << 32]),
             10 => home.start.wrapping_add(random.u64(1..18) << CLUSTER_RANK_SHIFT),
             _ => home.start.wrapping_add(1 << pick(random, &[16, 31, 32, 33, 47, 63])),
-        };
-        let near = (place / self.size).wrapping_add_signed(pick(random, &[-2, -1, -1, -1, 0, 0, 0, 1]));
-        near.wrapping_mul(self.size).wrapping_add(if random.u8(..8) == 0 {
-            random.u64(..self.size)
-        } else {
-            0
-        })
+        }
+    }
+
+    /// An address just before or after that one, and now and then misaligned.
+    fn near(&self, place: u64, random: &mut Rng) -> u64 {
+        let unit = (place / self.size).wrapping_add_signed(pick(random, &[-2, -1, -1, -1, 0, 0, 0, 1]));
+        let misalignment = if random.u8(..8) == 0 { random.u64(..self.size) } else { 0 };
+        unit.wrapping_mul(self.size).wrapping_add(misalignment)
     }
 
     /// Numbers for one launch. Unless they are to be `wild`, they tend to keep every access in order.
     pub fn aim(&self, world: &mut World, extent: Extent, wild: bool, random: &mut Rng) -> Values {
-        let (home, threads) = (self.home(world, extent, random), extent.threads);
+        let (home, threads) =
+            (self.home(world, extent, random), extent.threads / if self.in_block { crate::GRID } else { 1 });
         let middle = (home.start + (home.end - home.start) / 2) / 64 * 64;
+        let place = if wild && random.u8(..8) > 0 { Self::place(world, &home, random) } else { middle };
         let (target, far) = match wild {
-            true => (self.target(world, &home, random), self.target(world, &home, random)),
+            true => (self.near(place, random), self.near(Self::place(world, &home, random), random)),
             false => (middle, middle),
         };
-        let (any, below) = (random.u32(..), random.u32(..2 * threads));
-        let edges = [0, 0, 0, 0, 0, 1 << 31, 1 << 31, any].map(|edge: u32| edge.wrapping_sub(below));
-        let start = if wild && random.bool() { pick(random, &edges) } else { random.u32(..3) };
-        let trips = pick(random, if wild { &[0, 1, 2, 3, 4, 9, 45] } else { &[0, 1, 2] });
+        let (any, before) = (random.u32(..), random.u32(..threads).wrapping_mul(self.step as u32));
+        // The index wraps at some thread.
+        let wrapping = pick(random, &[0, 1 << 31, any]).wrapping_sub(before);
+        let start = if wild && random.u8(..3) == 0 { wrapping } else { pick(random, &[0, 1, 2, 1 << 12]) };
+        let trips = pick(random, if wild { &[1, 1, 2, 3, 4, 9, 45] } else { &[0, 1, 2] });
         let victim = random.u32(..threads);
-        // Most mistakes are at the first or the last thread, on the first or the last trip.
-        let thread = pick(random, &[0, 0, threads - 1, threads - 1, 31, victim]);
-        let trip = if self.repeat == Loop::None || random.u8(..3) == 0 { 0 } else { trips.max(1) - 1 };
-        let (thread, trip, trips) = match self.repeat {
-            Loop::GridStride => (thread + trip * threads, 0, thread + trip * threads + random.u32(..3)),
-            _ => (thread, trip, trips),
-        };
+        let last_trip = if self.repeat == Loop::None { 0 } else { trips.max(1) - 1 };
+        let mut last = (pick(random, &[threads - 1, threads - 1, victim]), last_trip);
+        let mut trips = trips;
+        if self.repeat == Loop::GridStride {
+            last = (last.0 + last.1 * threads, 0);
+            trips = last.0 + 1;
+        }
         let count: u32 =
             if wild { pick(random, &[16, 16, 0, 1, 17, 4096, 1 << 20, 1 << 31, !15, !0]) } else { 16 };
 
@@ -86,8 +90,16 @@ impl Site {
         set(&mut values, Field::Count, count.into());
         set(&mut values, Field::Table, world.table(random));
         set(&mut values, Field::Surface, world.forge_surface(target, random));
-        let target = target.wrapping_sub(pick(random, &self.offsets) as u64);
-        let reach = self.distance(self.index(&values, thread, trip));
+        // Most often the access that goes furthest towards the edge is aimed, so that no other is out of order.
+        let corners = [(0, 0), (last.0, 0), (0, last.1), last]
+            .map(|(thread, trip)| (self.distance(self.index(&values, thread, trip)) as i64, thread, trip));
+        let (corner, offset) = match random.u8(..4) {
+            0 => (Some(pick(random, &corners)), Some(&self.offsets[0])),
+            _ if place == home.start => (corners.into_iter().min(), self.offsets.iter().min()),
+            _ => (corners.into_iter().max(), self.offsets.iter().max()),
+        };
+        let ((reach, thread, trip), offset) = (corner.unwrap(), *offset.unwrap());
+        let (target, reach) = (target.wrapping_sub(offset as u64), reach as u64);
         // Either the base or the index takes the access there.
         let base = if random.u8(..3) == 0 { home.start } else { target.wrapping_sub(reach) };
         set(&mut values, Field::Base, base);

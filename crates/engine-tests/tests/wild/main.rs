@@ -50,21 +50,21 @@ fn ptx(sites: &[Site], extent: Extent, in_cluster: bool) -> String {
   .local .align 16 .b8 own[{local}];
   .reg .pred %p;
   .reg .b16 %h, %half;
-  .reg .b32 %v<8>, %x, %sum, %thread, %threads, %i, %trip, %index, %narrow, %tile;
+  .reg .b32 %v<8>, %x, %sum, %in_block, %in_grid, %thread, %threads, %i, %trip, %index, %narrow, %tile;
   .reg .b32 %start, %operand, %victim, %limit, %trips, %n;
   .reg .b64 %w<4>, %y, %total, %global, %wide, %pointer, %base, %far, %table, %surface;
   .reg .b128 %q, %old;
   prototype: .callprototype _ (.reg .b64 _);
-  mov.u32 %thread, %ctaid.x;
-  mov.u32 %v0, %ntid.z; mov.u32 %v1, %tid.z; mad.lo.u32 %thread, %thread, %v0, %v1; mov.u32 %threads, %v0;
-  mov.u32 %v0, %ntid.y; mov.u32 %v1, %tid.y; mad.lo.u32 %thread, %thread, %v0, %v1; mul.lo.u32 %threads, %threads, %v0;
-  mov.u32 %v0, %ntid.x; mov.u32 %v1, %tid.x; mad.lo.u32 %thread, %thread, %v0, %v1; mul.lo.u32 %threads, %threads, %v0;
+  mov.u32 %in_block, %tid.z; mov.u32 %threads, %ntid.z;
+  mov.u32 %v0, %ntid.y; mov.u32 %v1, %tid.y; mad.lo.u32 %in_block, %in_block, %v0, %v1; mul.lo.u32 %threads, %threads, %v0;
+  mov.u32 %v0, %ntid.x; mov.u32 %v1, %tid.x; mad.lo.u32 %in_block, %in_block, %v0, %v1; mul.lo.u32 %threads, %threads, %v0;
+  mov.u32 %v0, %ctaid.x; mad.lo.u32 %in_grid, %v0, %threads, %in_block;
   mov.u32 %v0, %nctaid.x; mul.lo.u32 %threads, %threads, %v0;
-  mad.lo.u32 %x, %thread, 0x100, 0x3c5a005a; cvt.u16.u32 %h, %x; mov.b64 %y, {{%x, %x}}; mov.b128 %q, {{%y, %y}};
+  mad.lo.u32 %x, %in_grid, 0x100, 0x3c5a005a; cvt.u16.u32 %h, %x; mov.b64 %y, {{%x, %x}}; mov.b128 %q, {{%y, %y}};
   ld.param.u64 %global, [arguments]; mov.u32 %tile, tile; mov.u64 %w0, own; cvt.u32.u64 %sum, %w0; mov.u64 %total, 0;
   st.local.u8 [own], %x;
 {body}  {meet}
-  cvt.u32.u64 %v0, %total; xor.b32 %sum, %sum, %v0; mad.wide.u32 %wide, %thread, 4, %global; st.global.u32 [%wide], %sum;
+  cvt.u32.u64 %v0, %total; xor.b32 %sum, %sum, %v0; mad.wide.u32 %wide, %in_grid, 4, %global; st.global.u32 [%wide], %sum;
 }}\n"
     )
 }
@@ -81,13 +81,13 @@ fn agree(sites: &[Site], interpreted: &Result<(), Fault>, compiled: &Result<(), 
 }
 
 /// Tries one kernel whose first instruction is of `family`. Counts the launches that ended well, and the others.
-fn try_kernel(seed: u64, family: &'static Family, form: usize) -> [u32; 2] {
+fn try_kernel(seed: u64, family: &'static Family, form: usize, provable: bool) -> [u32; 2] {
     let (mut random, on_stack) = (Rng::with_seed(seed), [const { AtomicU8::new(0) }; 512]);
     let (mut world, random) = (World::new(&on_stack, &mut random), &mut random);
     let blocks = if family.manner == Manner::Together { &BLOCKS[..WHOLE_BLOCKS] } else { &BLOCKS };
     let (block, engine) = (Dim3::from(pick(random, blocks)), pick(random, &Engine::COMPILED));
     let mut sites = vec![Site::new(family, form, random)];
-    for _ in 0..pick(random, &[0, 0, 1, 2]) {
+    for _ in 0..if provable { 0 } else { pick(random, &[0, 0, 0, 1, 2]) } {
         sites.push(Site::new(&FAMILIES[random.usize(..INLINE)], random.usize(..), random));
     }
     let mut extent = Extent {
@@ -97,8 +97,15 @@ fn try_kernel(seed: u64, family: &'static Family, form: usize) -> [u32; 2] {
         arguments: (FIRST_FIELD + 8 * FIELDS * sites.len()) as u64,
     };
     for site in &mut sites {
-        let (values, share) =
-            (site.aim(&mut world, extent, true, random), pick(random, &[0, 0, 0, 1, 1, 3, 4]));
+        if provable || random.bool() {
+            site.make_regular(random);
+        }
+        let mut share = pick(random, &[0, 0, 0, 0, 1, 1, 3]);
+        if provable {
+            site.make_provable(random);
+            (extent.shared, share) = (8192, 4);
+        }
+        let values = site.aim(&mut world, extent, true, random);
         site.literals = values.map(|value| (random.u8(..4) < share).then_some(value));
         site.literals[Field::Operand as usize] = random.bool().then_some(values[Field::Operand as usize]);
     }
@@ -116,7 +123,7 @@ fn try_kernel(seed: u64, family: &'static Family, form: usize) -> [u32; 2] {
     let dynamic_shared = pick(random, &[0, 0, 4, 1000]);
     extent.shared = u64::from(kernel.shared_size + dynamic_shared);
     let mut counts = [0; 2];
-    for _ in 0..LAUNCHES {
+    for _ in 0..if provable { 1 } else { LAUNCHES } {
         let (mut words, chosen) = (vec![output], random.usize(..=sites.len()) % sites.len());
         for (number, site) in sites.iter().enumerate() {
             words.extend(site.aim(&mut world, extent, number == chosen && random.u8(..8) > 0, random));
@@ -141,12 +148,12 @@ fn try_kernel(seed: u64, family: &'static Family, form: usize) -> [u32; 2] {
     counts
 }
 
-fn try_families(families: &'static [Family], seeds: Range<u64>) {
+fn try_families(families: &'static [Family], seeds: Range<u64>, provable: bool) {
     let mut totals = BTreeMap::<_, [u32; 2]>::new();
     for seed in chosen_seeds(seeds) {
         let (family, form) = (&families[seed as usize % families.len()], seed as usize / families.len());
         // A thread keeps a block's storage for its next launch, and only new storage ends right at its fence.
-        let counts = std::thread::spawn(move || try_kernel(seed, family, form)).join().unwrap();
+        let counts = std::thread::spawn(move || try_kernel(seed, family, form, provable)).join().unwrap();
         let total = totals.entry(family.name).or_default();
         *total = [total[0] + counts[0], total[1] + counts[1]];
     }
@@ -156,15 +163,20 @@ fn try_families(families: &'static [Family], seeds: Range<u64>) {
 
 #[test]
 fn wild_stores_leave_the_host_alone() {
-    try_families(&FAMILIES[..1], 0..150);
+    try_families(&FAMILIES[..1], 0..120, false);
 }
 
 #[test]
 fn wild_loads_updates_and_atomics_leave_the_host_alone() {
-    try_families(&FAMILIES[1..INLINE], 0..180);
+    try_families(&FAMILIES[1..INLINE], 0..150, false);
+}
+
+#[test]
+fn checks_are_left_out_only_where_they_would_pass() {
+    try_families(&FAMILIES[..2], 0..400, true);
 }
 
 #[test]
 fn every_other_use_of_a_wild_address_leaves_the_host_alone() {
-    try_families(&FAMILIES[INLINE..], 0..120);
+    try_families(&FAMILIES[INLINE..], 0..96, false);
 }

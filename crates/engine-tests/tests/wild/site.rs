@@ -85,6 +85,8 @@ pub struct Site {
     pub scale: i64,
     signed: bool,
     mix: Option<Mix>,
+    /// Whether threads are numbered in their block, which bounds their numbers, and not in the grid.
+    pub in_block: bool,
     /// Whether the thread's number is replaced by its entry in a table.
     gathered: bool,
     has_victim: bool,
@@ -133,11 +135,30 @@ impl Site {
             ),
             signed: random.bool(),
             mix: (random.u8(..3) == 0).then(|| pick(random, &MIXES)),
+            in_block: random.bool(),
             gathered: random.u8(..5) == 0,
             has_victim: random.u8(..6) == 0,
             guard: pick(random, &guards[..choices.0]),
             repeat: pick(random, &loops[..choices.1]),
         }
+    }
+
+    /// Makes its lanes neighbours, as those of real kernels mostly are. The JIT has its shortest checks for those.
+    pub fn make_regular(&mut self, random: &mut Rng) {
+        let unit = self.size as i64;
+        (self.step, self.scale) = (pick(random, &[1, 1, 1, -1, -1, 0]), unit);
+        (self.mix, self.gathered, self.has_victim) = (None, false, false);
+        self.advance = pick(random, &[1, -1, 32]);
+        self.offsets.iter_mut().for_each(|offset| *offset = random.i64(-3..4) * unit);
+    }
+
+    /// Makes a regular site one whose every address the JIT can work out, once its fields are literals.
+    pub fn make_provable(&mut self, random: &mut Rng) {
+        (self.space, self.home) =
+            pick(random, &[(".shared", Space::Shared), (".shared", Space::Shared), (".local", Space::Local)]);
+        (self.in_block, self.repeat, self.guard) =
+            (true, Loop::None, pick(random, &[Guard::None, Guard::None, Guard::Thread]));
+        self.offsets = (0..random.usize(1..4)).map(|_| random.i64(-3..4) * self.size as i64).collect();
     }
 
     /// Whether the JIT can tell which window a generic address is in. It then wraps round there instead of leaving.
@@ -181,10 +202,10 @@ impl Site {
             let get = if self.space.is_empty() { format!("cvta.{space}") } else { "mov".into() };
             line(&format!("{get}.u64 %wide, {name}; add.u64 %base, %wide, %base;"));
         }
-        line(if self.gathered {
-            "mad.wide.u32 %wide, %thread, 4, %table; ld.global.u32 %i, [%wide];"
-        } else {
-            "mov.u32 %i, %thread;"
+        line(if self.in_block { "mov.u32 %thread, %in_block;" } else { "mov.u32 %thread, %in_grid;" });
+        line(match self.gathered {
+            true => "mad.wide.u32 %wide, %thread, 4, %table; ld.global.u32 %i, [%wide];",
+            false => "mov.u32 %i, %thread;",
         });
         line("mov.u32 %trip, 0;");
         match self.repeat {
