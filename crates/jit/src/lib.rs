@@ -55,6 +55,9 @@ pub enum Error {
     /// LLVM refused the generated text.
     #[error("LLVM refused the generated code: {0}")]
     Compile(String),
+    /// LLVM cannot be used any more.
+    #[error("the process is exiting")]
+    Exiting,
     /// The object file could not be made executable.
     #[error("the generated code could not be loaded: {0}")]
     Load(String),

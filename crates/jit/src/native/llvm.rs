@@ -135,7 +135,7 @@ impl Llvm {
 
     /// Compiles a module into an ELF object file.
     pub(super) fn compile(&self, text: &str, host: &Host) -> Result<Vec<u8>, Error> {
-        let here = || self.compile_here(text, host).map_err(Error::Compile);
+        let here = || super::exit::guarded(|| self.compile_here(text, host).map_err(Error::Compile));
         std::thread::scope(|scope| {
             match std::thread::Builder::new()
                 .name("anywarp-jit".into())

@@ -1,6 +1,7 @@
 //! From LLVM text to code that can be called: the host's features, libLLVM, the disk cache and the object loader.
 
 pub mod cache;
+mod exit;
 mod find;
 mod host;
 mod llvm;
@@ -20,7 +21,7 @@ pub(crate) fn object(text: &str, host: &Host, options: &Options) -> Result<Vec<u
     if let Some(object) = cache.and_then(|cache| cache.read(key)) {
         return Ok(object);
     }
-    let object = llvm::Llvm::load(&candidates)?.compile(text, host)?;
+    let object = exit::guarded(|| llvm::Llvm::load(&candidates))?.compile(text, host)?;
     if let Some(cache) = cache {
         cache.write(key, &object);
     }
