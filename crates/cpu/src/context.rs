@@ -230,6 +230,11 @@ impl Context {
         done
     }
 
+    /// Counts all its work as done, when the process is exiting and a kernel will not stop.
+    pub(crate) fn release_waiters(&self) {
+        self.pending(|_| true).iter().for_each(|marker| marker.progress.pass_everything());
+    }
+
     pub(crate) fn flush_output(&self) {
         let mut output = self.output.lock();
         if !output.is_empty() {
@@ -327,7 +332,8 @@ unsafe impl anywarp_exec::Device for Context {
     }
 
     fn mapping(&self, address: u64, write: bool) -> Option<Range<u64>> {
-        Platform::started().memory.registered(address, write)
+        // Once it has failed, the program may take the memory away without waiting.
+        Platform::started().memory.registered(address, write).filter(|_| !self.failed())
     }
 
     fn print(&self, text: &[u8]) {

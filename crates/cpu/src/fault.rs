@@ -5,8 +5,7 @@ use anywarp_ir::{Space, Stop};
 use anywarp_launch::ParamNumber;
 use anywarp_sys::driver::*;
 
-use crate::memory::host;
-use crate::{Error, Launch, Platform, report};
+use crate::{Error, Launch, Platform, host, report};
 
 /// An address this far from every argument is not taken to come from one.
 const REACH: u64 = 1 << 32;

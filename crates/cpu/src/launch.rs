@@ -115,7 +115,7 @@ impl Launch {
     pub(crate) fn run(&self, ticket: Option<&Ticket>) -> Result {
         let context = self.function.context();
         context.check()?;
-        let workspace = self.config.attributes.cooperative.then(|| Block::new(GRID_WORKSPACE.len() as u64));
+        let workspace = self.config.attributes.cooperative.then(Block::scratch);
         let mut workspace = workspace.transpose()?;
         if let Some(workspace) = &mut workspace {
             workspace.zeroed()[..GRID_WORKSPACE.len()].copy_from_slice(&GRID_WORKSPACE);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anywarp_check::Ticket;
 use anywarp_sys::driver::*;
 
-use crate::{Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Transfer, platform, trace, watch};
+use crate::{Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Transfer, process, trace, watch};
 
 /// A function of the program, and its argument.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ impl HostCall {
     }
 
     pub(crate) fn call(self) {
-        if !platform::exiting() {
+        if !process::exiting() {
             // SAFETY: the promise made to `new`.
             unsafe { (self.function)(self.data as *mut c_void) }
         }

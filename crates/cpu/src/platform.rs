@@ -2,24 +2,16 @@
 
 use std::env;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use anywarp_launch::{Arch, Limits};
 use anywarp_sys::driver::*;
 
 use crate::engine::Engine;
-use crate::{Context, Device, Error, Memory, Result, report};
+use crate::{Device, Error, Memory, Result, host, process};
 
 static PLATFORM: OnceLock<Result<Platform>> = OnceLock::new();
-static FORKED: AtomicBool = AtomicBool::new(false);
-static EXITING: AtomicBool = AtomicBool::new(false);
 
 const MAX_DEVICES: usize = 32;
-/// How long an exiting program waits for its kernels, so that their faults and output are not lost.
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
-/// The same where kernels are checked, and so are far slower.
-const CHECKED_EXIT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// All devices of the process. They are alike, and share one memory.
 pub struct Platform {
@@ -38,18 +30,14 @@ pub struct Platform {
 impl Platform {
     /// Reads the environment and reserves memory, on the first call.
     pub fn start() -> Result<&'static Self> {
+        process::claim()?;
         PLATFORM.get_or_init(|| Self::new().map_err(Error::report));
         Self::get()
     }
 
     /// The platform, if [`Self::start`] has succeeded in this process.
     pub fn get() -> Result<&'static Self> {
-        if FORKED.load(Ordering::Relaxed) {
-            refuse!(
-                CUDA_ERROR_NOT_INITIALIZED,
-                "CUDA cannot be used in a process forked after cuInit\n  help: fork first, or start a new program"
-            );
-        }
+        process::check_not_forked()?;
         PLATFORM.get().ok_or(CUDA_ERROR_NOT_INITIALIZED)?.as_ref().map_err(Error::clone)
     }
 
@@ -78,23 +66,18 @@ impl Platform {
         if visible.is_empty() {
             refuse!(CUDA_ERROR_NO_DEVICE, "CUDA_VISIBLE_DEVICES names none of the {count} devices");
         }
-        // Few, because every block that occupancy promises must be able to live at once; but one for each core,
+        // Few multiprocessors, because every block that occupancy promises must be able to live at once; but one for each core,
         // because programs size their grids by this number.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = host::cores().clamp(4, 64);
         let platform = Self {
             arch,
-            limits: Limits::of(arch, cores.clamp(4, 64) as u32),
+            limits: Limits::of(arch, cores as u32),
             memory: Memory::reserve()?,
             devices: (0..).zip(visible).map(|(ordinal, slot)| Device::new(ordinal, slot)).collect(),
             engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
             blocking_launches: switch("CUDA_LAUNCH_BLOCKING"),
         };
         crate::watch::start()?;
-        // SAFETY: both handlers are plain functions that touch only this crate's statics.
-        unsafe {
-            libc::pthread_atfork(None, None, Some(after_fork));
-            libc::atexit(at_exit);
-        }
         Ok(platform)
     }
 }
@@ -129,33 +112,6 @@ fn visible(list: &str, count: usize) -> Vec<usize> {
         }
     }
     slots
-}
-
-/// Whether the program has begun to exit, after which its callbacks may refer to what it has torn down.
-pub(crate) fn exiting() -> bool {
-    EXITING.load(Ordering::Relaxed)
-}
-
-extern "C" fn after_fork() {
-    FORKED.store(true, Ordering::Relaxed);
-}
-
-extern "C" fn at_exit() {
-    if FORKED.load(Ordering::Relaxed) {
-        return;
-    }
-    EXITING.store(true, Ordering::Relaxed);
-    let deadline = Instant::now()
-        + if crate::watch::checker().is_some() { CHECKED_EXIT_PATIENCE } else { EXIT_PATIENCE };
-    if Context::all().iter().filter(|context| !context.drain(deadline)).count() == 0 {
-        // Exit handlers that run after this one may queue callbacks of their own.
-        EXITING.store(false, Ordering::Relaxed);
-    } else {
-        report::say(
-            "the program exited while the device was still working\n  \
-             help: call cudaDeviceSynchronize before exiting",
-        );
-    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //!
 //! It is drawn after the cursor, which stays where it is. So a line that the program has begun is not disturbed.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -10,6 +10,9 @@ use std::{env, thread};
 
 use anywarp_launch::demangle;
 use parking_lot::Mutex;
+
+use crate::host::threads;
+use crate::report;
 
 /// Shorter work is never shown.
 const DELAY: Duration = Duration::from_secs(1);
@@ -23,9 +26,7 @@ const BEFORE: &str = "\x1b7\x1b[?7l";
 const AFTER: &str = "\x1b[?7h\x1b8";
 
 static WANTED: LazyLock<bool> = LazyLock::new(|| {
-    io::stderr().is_terminal()
-        && !crate::report::is_quiet()
-        && env::var_os("TERM").is_none_or(|name| name != "dumb")
+    io::stderr().is_terminal() && !report::is_quiet() && env::var_os("TERM").is_none_or(|name| name != "dumb")
 });
 static BOARD: Mutex<Board> = Mutex::new(Board { tasks: Vec::new(), has_thread: false });
 static DRAWN: AtomicBool = AtomicBool::new(false);
@@ -70,7 +71,7 @@ impl Task {
         let mut board = BOARD.lock();
         board.tasks.push(entry.clone());
         if !board.has_thread {
-            board.has_thread = thread::Builder::new().name("anywarp-progress".into()).spawn(watch).is_ok();
+            board.has_thread = threads::spawn("anywarp-progress", threads::optional, watch).is_ok();
         }
         Self(entry)
     }
@@ -89,7 +90,7 @@ impl Drop for Task {
 /// Takes the line off the terminal, to make way for other text. It returns if the work goes on.
 pub(crate) fn erase() {
     if DRAWN.swap(false, Relaxed) {
-        let _ = io::stderr().write_all(CLEAR_REST.as_bytes());
+        report::write_raw(CLEAR_REST);
     }
 }
 
@@ -101,10 +102,10 @@ fn watch() {
             board.has_thread = false;
             return;
         };
-        if oldest.start.elapsed() >= DELAY && in_foreground() && !crate::platform::exiting() {
+        if oldest.start.elapsed() >= DELAY && in_foreground() && !crate::process::exiting() {
             let line = format!("{BEFORE}{CLEAR_REST}anywarp: {}{AFTER}", oldest.describe());
             DRAWN.store(true, Relaxed);
-            let _ = io::stderr().write_all(line.as_bytes());
+            report::write_raw(&line);
         }
     }
 }

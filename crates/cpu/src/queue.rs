@@ -3,22 +3,18 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::thread;
+use std::sync::{Arc, Condvar, PoisonError};
 use std::time::{Duration, Instant};
 
 use anywarp_sys::driver::*;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use crate::Result;
+use crate::host::threads;
 
-/// How long a waiter polls before it sleeps. Most waits for a small kernel are shorter than a sleep and a wake.
-const POLL: Duration = Duration::from_micros(50);
-/// How long an idle queue keeps its thread.
-const LINGER: Duration = Duration::from_millis(500);
-/// Kernels and the program's callbacks run on a queue's thread.
-const STACK: usize = 16 << 20;
+/// How long a call waits for another queue to be done with its thread, where no more can be started.
+const THREAD_PATIENCE: Duration = Duration::from_secs(5);
 
 thread_local!(static ON_QUEUE: Cell<bool> = const { Cell::new(false) });
 
@@ -32,13 +28,14 @@ pub(crate) struct Progress {
     value: AtomicU64,
     /// The lowest value that a sleeper waits for, so that the steps before it wake nobody.
     wanted: AtomicU64,
-    lock: Mutex<()>,
+    /// Not `parking_lot`'s, in which a thread cannot wait again from a signal's handler, as one that exits does.
+    lock: std::sync::Mutex<()>,
     wake: Condvar,
 }
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { value: 0.into(), wanted: u64::MAX.into(), lock: Mutex::new(()), wake: Condvar::new() }
+        Self { value: 0.into(), wanted: u64::MAX.into(), lock: ().into(), wake: Condvar::new() }
     }
 }
 
@@ -48,7 +45,16 @@ impl Progress {
     }
 
     pub fn advance(&self) -> u64 {
-        let value = self.value.fetch_add(1, SeqCst) + 1;
+        self.add(1)
+    }
+
+    /// Goes past every value that anyone could wait for.
+    pub fn pass_everything(&self) {
+        self.add(1 << 60);
+    }
+
+    fn add(&self, steps: u64) -> u64 {
+        let value = self.value.fetch_add(steps, SeqCst) + steps;
         if value >= self.wanted.load(SeqCst) {
             let _lock = self.lock.lock();
             self.wanted.store(u64::MAX, SeqCst);
@@ -59,29 +65,20 @@ impl Progress {
 
     /// Waits until the count reaches `target`. False if `patience` runs out first.
     pub fn wait(&self, target: u64, patience: Option<Duration>) -> bool {
-        if self.value() >= target {
+        if threads::poll(|| self.value() >= target) {
             return true;
         }
-        let start = Instant::now();
-        while start.elapsed() < POLL {
-            for _ in 0..32 {
-                if self.value() >= target {
-                    return true;
-                }
-                std::hint::spin_loop();
-            }
-            // The thread that we wait for may need this core.
-            thread::yield_now();
-        }
-        let mut lock = self.lock.lock();
+        let (start, mut lock) = (Instant::now(), self.lock.lock().unwrap_or_else(PoisonError::into_inner));
         loop {
             self.wanted.fetch_min(target, SeqCst);
-            match patience {
+            lock = match patience.map(|patience| patience.checked_sub(start.elapsed())) {
                 _ if self.value() >= target => return true,
-                None => self.wake.wait(&mut lock),
-                Some(patience) if start.elapsed() >= patience => return false,
-                Some(patience) => _ = self.wake.wait_until(&mut lock, start + patience),
-            }
+                None => self.wake.wait(lock).unwrap_or_else(PoisonError::into_inner),
+                Some(None) => return false,
+                Some(Some(left)) => {
+                    self.wake.wait_timeout(lock, left).unwrap_or_else(PoisonError::into_inner).0
+                }
+            };
         }
     }
 }
@@ -105,11 +102,11 @@ impl Marker {
 
 type Task = Box<dyn FnOnce() + Send>;
 
-/// Runs tasks in order. It has a thread only while it has work.
+/// Runs tasks in order. It borrows a thread only while it has work.
 #[derive(Default)]
 pub(crate) struct Queue {
     state: Mutex<State>,
-    submitted: Progress,
+    submitted: AtomicU64,
     completed: Arc<Progress>,
 }
 
@@ -128,15 +125,15 @@ impl Queue {
         let task = Box::new(task);
         let mut state = self.state.lock();
         if !state.has_thread {
-            let queue = self.clone();
-            let builder = thread::Builder::new().name("anywarp-stream".into()).stack_size(STACK);
-            if let Err(error) = builder.spawn(move || queue.work()) {
-                refuse!(CUDA_ERROR_OUT_OF_MEMORY, "cannot start a thread for a stream: {error}");
+            let (queue, patience) =
+                (self.clone(), if on_queue_thread() { Duration::ZERO } else { THREAD_PATIENCE });
+            if let Err(why) = threads::lend(move || queue.work(), patience) {
+                refuse!(CUDA_ERROR_OUT_OF_MEMORY, "cannot start a thread for a stream: {why}");
             }
             state.has_thread = true;
         }
         state.tasks.push_back(task);
-        let target = self.submitted.advance();
+        let target = self.submitted.fetch_add(1, SeqCst) + 1;
         drop(state);
         Ok(self.marker(target))
     }
@@ -149,7 +146,7 @@ impl Queue {
 
     /// Waits while the queue is full.
     pub fn throttle(&self) {
-        let submitted = self.submitted.value();
+        let submitted = self.submitted.load(SeqCst);
         if submitted > self.completed.value() + Self::DEPTH && !on_queue_thread() {
             self.completed.wait(submitted - Self::DEPTH / 2, None);
         }
@@ -157,7 +154,7 @@ impl Queue {
 
     /// The point after the last task, unless it has been reached.
     pub fn pending(&self) -> Option<Marker> {
-        let target = self.submitted.value();
+        let target = self.submitted.load(SeqCst);
         (self.completed.value() < target).then(|| self.marker(target))
     }
 
@@ -169,7 +166,7 @@ impl Queue {
         ON_QUEUE.set(true);
         let mut batch = VecDeque::new();
         loop {
-            self.submitted.wait(self.completed.value() + 1, Some(LINGER));
+            threads::poll(|| self.submitted.load(SeqCst) > self.completed.value());
             let mut state = self.state.lock();
             if state.tasks.is_empty() {
                 state.has_thread = false;

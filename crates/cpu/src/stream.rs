@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::handle::Table;
 use crate::queue::{Marker, Queue};
 use crate::{
-    Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, platform, trace, watch,
+    Context, Fill, Handle, Operation, Platform, Result, Transfer, capture, ensure, process, trace, watch,
 };
 
 static STREAMS: Table<Stream> = Table::new();
@@ -312,7 +312,7 @@ impl Stream {
         let task = move || {
             watch::host_saw(moment);
             context.flush_output();
-            if !platform::exiting() {
+            if !process::exiting() {
                 callback(context.check());
             }
         };

@@ -40,18 +40,13 @@ pub(crate) fn start() -> Result {
     Ok(())
 }
 
-/// This runs after the program's own exit handlers and destructors, which may free memory.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static FINISH: extern "C" fn() = {
-    extern "C" fn finish() {
-        if let (Some(checker), Some(session), Ok(_)) = (checker(), WHOLE_PROGRAM.get(), Platform::get()) {
-            checker.report_leaks(session, |_| true);
-            session.flush();
-        }
+/// Ends the check of the whole program, once that can free nothing more.
+pub(crate) fn finish() {
+    if let Some((checker, session)) = checker().zip(WHOLE_PROGRAM.get()) {
+        checker.report_leaks(session, |_| true);
+        session.flush();
     }
-    finish
-};
+}
 
 /// What a checked context has.
 pub(crate) struct Watch {

@@ -39,6 +39,15 @@ thread_local! {
     pub static DEFAULT_DEVICE: Cell<c_int> = const { Cell::new(0) };
 }
 
+/// Keeps the first result of `make`. No thread waits for another's, which in a forked child would never come.
+#[inline]
+fn first_of<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let made = make();
+        cell.get_or_init(|| made)
+    })
+}
+
 /// The driver, which may not have been initialised.
 pub fn loaded_driver() -> Result<&'static Driver> {
     let load = || {
@@ -47,7 +56,7 @@ pub fn loaded_driver() -> Result<&'static Driver> {
             refuse(cudaErrorInsufficientDriver, format_args!("{error}\n  help: {help}"))
         })
     };
-    DRIVER.get_or_init(load).as_ref().map_err(|error| *error)
+    first_of(&DRIVER, load).as_ref().map_err(|error| *error)
 }
 
 /// Whether the driver is NVIDIA's, which explains nothing itself.
@@ -70,7 +79,7 @@ impl Api {
     #[inline]
     pub fn driver(&self) -> Result<&'static Table> {
         static STARTED: OnceLock<Result<&'static Driver>> = OnceLock::new();
-        let driver = (*STARTED.get_or_init(|| {
+        let driver = (*first_of(&STARTED, || {
             let driver = loaded_driver()?;
             call!(driver, cuInit(0))?;
             // Registered after the driver's own handlers and the program's binaries, it runs before them.

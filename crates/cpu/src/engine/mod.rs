@@ -13,6 +13,7 @@ use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
 use parking_lot::Mutex;
 
+use crate::host::Addresses;
 use crate::progress::Task;
 use crate::report;
 use crate::trace::{self, Work};
@@ -93,13 +94,18 @@ impl KernelCode {
         Arc::new(Interpreter::new(Arc::clone(&self.kernel), block))
     }
 
-    fn compile(&self, block: Dim3) -> Result<Arc<dyn Program>, anywarp_jit::Error> {
+    fn compile(&self, block: Dim3) -> Result<Arc<dyn Program>, String> {
         static OPTIONS: LazyLock<Options> =
             LazyLock::new(|| Options { cache: Cache::from_env(report::say), ..Options::from_env() });
+        Addresses::require("compiling", |_| Addresses::FOR_COMPILING)?;
         let name = &self.kernel.name;
         let _span = trace::in_call(|| Work::Compile { kernel: name.clone(), block: block.to_array() });
         let _progress = Task::compiling(name);
-        Ok(Arc::new(Compiled::new(&self.kernel, block, &OPTIONS)?))
+        match Compiled::new(&self.kernel, block, &OPTIONS) {
+            Ok(compiled) => Ok(Arc::new(compiled)),
+            Err(anywarp_jit::Error::Exiting) => Ok(self.interpret(block)),
+            Err(error) => Err(error.to_string()),
+        }
     }
 }
 

@@ -9,15 +9,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, LazyLock, Once};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
 
 use anywarp_exec::Grid;
 use parking_lot::{Condvar, Mutex};
 
-/// How long a thread looks for more to do before it sleeps. Waking one takes about this long.
-const SPIN: Duration = Duration::from_micros(50);
-/// Generated code keeps spilled vectors on the stack.
-const STACK: usize = 16 << 20;
+use crate::host::{self, threads};
 
 static OPEN: Mutex<Vec<Arc<Task>>> = Mutex::new(Vec::new());
 static OPENED: AtomicUsize = AtomicUsize::new(0);
@@ -39,7 +35,7 @@ unsafe impl Sync for Task where Grid<'static>: Sync {}
 /// How many threads run one grid: `ANYWARP_THREADS`, or as many as the process may use.
 pub(super) fn workers() -> usize {
     static WORKERS: LazyLock<usize> = LazyLock::new(|| {
-        let available = thread::available_parallelism().map_or(1, usize::from);
+        let available = host::cores();
         let Some(text) = std::env::var_os("ANYWARP_THREADS").filter(|text| !text.is_empty()) else {
             return available;
         };
@@ -75,7 +71,7 @@ pub(super) fn work_together(grid: &Grid<'_>) {
     task.work(grid);
     OPEN.lock().retain(|other| !Arc::ptr_eq(other, &task));
     let alone = || task.helpers.load(Acquire) == 0;
-    spin_until(alone);
+    threads::poll(alone);
     while !alone() {
         thread::park();
     }
@@ -97,9 +93,7 @@ fn start_helpers() {
     static START: Once = Once::new();
     START.call_once(|| {
         // Where the system refuses more threads, grids finish with fewer.
-        (1..workers()).all(|n| {
-            thread::Builder::new().name(format!("anywarp-{n}")).stack_size(STACK).spawn(help).is_ok()
-        });
+        (1..workers()).all(|n| threads::spawn(&format!("anywarp-{n}"), threads::optional, help).is_ok());
     });
 }
 
@@ -110,7 +104,7 @@ fn help() {
         // SAFETY: the task is in `OPEN`, which is locked.
         let task = open.iter().find(|task| unsafe { &*task.grid }.unclaimed() > 0).cloned();
         let Some(task) = task else {
-            parking_lot::MutexGuard::unlocked(&mut open, || spin_until(|| OPENED.load(Acquire) != seen));
+            parking_lot::MutexGuard::unlocked(&mut open, || threads::poll(|| OPENED.load(Acquire) != seen));
             if OPENED.load(Acquire) == seen {
                 WAKE.wait(&mut open);
             }
@@ -123,12 +117,5 @@ fn help() {
         if task.helpers.fetch_sub(1, Release) == 1 {
             task.owner.unpark();
         }
-    }
-}
-
-fn spin_until(done: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !done() && start.elapsed() < SPIN {
-        thread::yield_now();
     }
 }

@@ -14,8 +14,8 @@ use libc::{
 };
 use parking_lot::Mutex;
 
-use super::host;
 use super::ranges::FreeRanges;
+use crate::host::{self, Addresses};
 use crate::{Platform, Result, watch};
 
 pub(super) const HUGE_PAGE: u64 = 2 << 20;
@@ -26,6 +26,8 @@ const QUARANTINE: u64 = 256 << 20;
 /// Under the checker, a block is followed by a gap of its own size within these bounds, so that a pointer just
 /// outside it is not taken for one into its neighbour.
 const GAP: (u64, u64) = (4096, 1 << 20);
+/// The fewest addresses that the device starts with. Half of them are for its threads and for the program.
+const FEWEST_ADDRESSES: u64 = 256 << 20;
 const PRIVATE: i32 = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 pub(super) struct Arena {
@@ -48,9 +50,14 @@ struct State {
 
 impl Arena {
     pub fn reserve() -> Result<Self> {
-        let memory = host::memory_size();
-        // The room beyond the machine's memory is for fragments and for `cuMemAddressReserve`.
-        let mut size = (4 * memory).max(256 << 30).min(host::address_space_limit() / 2);
+        // A program that fills the device must still have room for itself, or the system would kill it.
+        let memory = host::memory_size() / 4 * 3 / HUGE_PAGE * HUGE_PAGE;
+        // The room beyond that is for fragments and for `cuMemAddressReserve`.
+        let mut size = (4 * memory).max(256 << 30);
+        match Addresses::require("the device", |_| FEWEST_ADDRESSES) {
+            Ok(left) => size = size.min(left.unwrap_or(u64::MAX) / 2),
+            Err(why) => refuse!(CUDA_ERROR_OUT_OF_MEMORY, "cannot start: {why}"),
+        }
         while size >= 4 * HUGE_PAGE {
             // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
             let base =
@@ -63,7 +70,8 @@ impl Arena {
             advise(range.clone(), libc::MADV_HUGEPAGE);
             let mut state = State::default();
             state.free.give(range.clone());
-            let capacity = memory.min(range.end - range.start);
+            // A full device still has addresses for what a launch needs.
+            let capacity = memory.min(range.end - range.start - HUGE_PAGE);
             return Ok(Self {
                 start: range.start,
                 mapped_end: range.start.into(),
@@ -173,6 +181,12 @@ impl Block {
                 )
             }
         }
+    }
+
+    /// A few bytes for the device's own use, which it has even when it is full.
+    pub fn scratch() -> Result<Self> {
+        let gap = watch::checker().map_or(0, |_| GAP.0);
+        Self::addresses(Self::ALIGN + gap, Self::ALIGN).map_or_else(|| Self::new(Self::ALIGN), Ok)
     }
 
     /// Addresses that count as no memory.

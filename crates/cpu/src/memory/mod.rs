@@ -3,7 +3,6 @@
 mod arena;
 mod array;
 mod hints;
-pub(crate) mod host;
 mod mapping;
 mod pool;
 mod ranges;
@@ -28,7 +27,7 @@ pub use self::pool::Pool;
 pub use self::texture::{Resource, Texture};
 pub use self::transfer::{Fill, Place, Side, Transfer};
 pub use self::word::{Word, WordCondition};
-use crate::{Context, GraphMemory, Handle, Result, capture, ensure, watch};
+use crate::{Context, GraphMemory, Handle, Result, capture, ensure, host, watch};
 
 /// Where an allocation came from.
 #[derive(Clone)]
