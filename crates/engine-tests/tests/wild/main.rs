@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicU8;
 use aim::Extent;
 use anywarp_engine_tests::{Engine, chosen_seeds, run};
 use anywarp_exec::{Fault, Job};
-use anywarp_ir::{Globals, Space, Stop, lower};
+use anywarp_ir::{Globals, Stop, lower};
 use anywarp_launch::Dim3;
 use anywarp_ptx::Module;
 use fastrand::Rng;
@@ -71,13 +71,13 @@ fn ptx(sites: &[Site], extent: Extent, in_cluster: bool) -> String {
 
 /// Whether two engines may end a launch of these sites as they did.
 fn agree(sites: &[Site], interpreted: &Result<(), Fault>, compiled: &Result<(), Fault>) -> bool {
-    let inside_window = |fault: &Fault| match fault.reason {
-        Stop::IllegalAddress { space, .. } | Stop::Misaligned { space, .. } => space != Space::Global,
-        _ => true,
+    let may_have_left = |window| match interpreted.as_ref().map_err(|fault| &fault.reason) {
+        Err(&(Stop::IllegalAddress { space, .. } | Stop::Misaligned { space, .. })) => space != window,
+        other => other.is_ok(),
     };
     interpreted.is_ok() == compiled.is_ok()
         || sites.iter().any(|site| site.family.manner == Manner::Steered)
-        || sites.iter().any(Site::has_known_window) && !interpreted.as_ref().is_err_and(inside_window)
+        || sites.iter().flat_map(Site::known_windows).any(may_have_left)
 }
 
 /// Tries one kernel whose first instruction is of `family`. Counts the launches that ended well, and the others.

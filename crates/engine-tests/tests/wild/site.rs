@@ -161,11 +161,13 @@ impl Site {
         self.offsets = (0..random.usize(1..4)).map(|_| random.i64(-3..4) * self.size as i64).collect();
     }
 
-    /// Whether the JIT can tell which window a generic address is in. It then wraps round there instead of leaving.
-    pub fn has_known_window(&self) -> bool {
-        let literal =
-            |field| self.literals[field as usize].is_some_and(|at| Space::resolve(at).0 != Space::Global);
-        self.space.is_empty() && (self.symbolic || literal(Field::Base) || literal(Field::Far))
+    /// The windows that the JIT can tell a generic address is in. It then wraps round there instead of leaving.
+    pub fn known_windows(&self) -> impl Iterator<Item = Space> {
+        let literals =
+            [Field::Base, Field::Far].into_iter().filter_map(|field| self.literals[field as usize]);
+        let spaces =
+            literals.map(|address| Space::resolve(address).0).chain(self.symbolic.then_some(self.home));
+        spaces.filter(|&space| self.space.is_empty() && space != Space::Global)
     }
 
     /// The index that a thread has on one trip, unless it is gathered or moves with the address.
