@@ -11,7 +11,7 @@ pub(crate) struct Version {
 
 impl Version {
     /// The last version that this crate reads.
-    pub(crate) const LATEST: Self = Self { major: 9, minor: 0 };
+    pub(crate) const LATEST: Self = Self { major: 9, minor: 5 };
 }
 
 impl fmt::Display for Version {

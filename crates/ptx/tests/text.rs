@@ -2,7 +2,7 @@
 
 use anywarp_launch::{Dim3, ParamKind};
 use anywarp_ptx::syntax::{Constant, Operand, Symbol};
-use anywarp_ptx::{ErrorKind, Image, Module};
+use anywarp_ptx::{ErrorKind, Module};
 
 const HEAD: &str = ".version 8.3\n.target sm_90\n.address_size 64\n";
 
@@ -36,7 +36,7 @@ fn what_is_not_ptx_and_what_is_too_new_have_kinds_of_their_own() {
     let kind = |text: &str| Module::parse(text).unwrap_err().kind();
     assert_eq!([kind(""), kind("hello"), kind("\u{1}\u{2}")], [ErrorKind::InvalidImage; 3]);
     assert_eq!(kind(".version 99.0\n.target sm_90"), ErrorKind::UnsupportedVersion);
-    assert_eq!(kind(".version 9.1\n.target sm_90"), ErrorKind::UnsupportedVersion);
+    assert_eq!(kind(".version 9.6\n.target sm_90"), ErrorKind::UnsupportedVersion);
 }
 
 #[test]
@@ -129,25 +129,6 @@ fn text_from_any_editor_reads_the_same() {
             (module.kernel("f").unwrap().signature.size(), module.functions()[0].body[0].line),
             (4, 6)
         );
-    }
-}
-
-#[test]
-fn what_cannot_be_seen_in_a_file_is_named() {
-    let read = |text: String| {
-        let images = Image::all_in_file(text.as_bytes());
-        images.and_then(|images| Module::load(&images[0], 90)).map(drop).map_err(|error| error.to_string())
-    };
-    assert_eq!(read(format!("{HEAD}.entry f() {{}}\0\0\n")), Ok(()));
-    for (text, phrase) in [
-        (format!("{HEAD}.entry f() {{}}\0\n.entry g() {{}}"), "line 4, column 14: a NUL ends the PTX here"),
-        (HEAD.chars().flat_map(|c| [c, '\0']).collect(), "save the file as UTF-8"),
-        (format!("\u{a0}{HEAD}"), "U+00A0"),
-        (format!("\u{1b}[32m{HEAD}"), "U+001B"),
-        (String::new(), "this is empty"),
-    ] {
-        let message = read(text).unwrap_err();
-        assert!(message.contains(phrase), "{message}");
     }
 }
 

@@ -17,7 +17,7 @@ impl Parser<'_> {
         let version = Version { major, minor };
         if version > Version::LATEST {
             let message = format!(
-                "this is PTX {version}, and anywarp reads up to {}: compile it with CUDA 13.0 or earlier",
+                "this is PTX {version}, and anywarp reads up to {}: compile it with CUDA 13.5 or earlier",
                 Version::LATEST
             );
             return Err(Error::new(ErrorKind::UnsupportedVersion, message).at(self.lexer.text, self.here()));
