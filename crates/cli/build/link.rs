@@ -70,7 +70,11 @@ fn exports(archive: &Path, major: Option<u32>) -> BTreeMap<String, String> {
     let index = ArchiveFile::parse(&*bytes).and_then(|archive| archive.symbols()).expect("it is an archive");
     let symbols = index.into_iter().flatten().flatten().map(|symbol| String::from_utf8_lossy(symbol.name()));
     symbols
-        .filter(|symbol| ["cu", "__cuda", "nvrtc", "anywarp"].iter().any(|prefix| symbol.starts_with(prefix)))
+        .filter(|symbol| {
+            ["cu", "__cuda", "nvrtc", "nvJitLink", "__nvJitLink", "anywarp"]
+                .iter()
+                .any(|prefix| symbol.starts_with(prefix))
+        })
         .filter_map(|symbol| match symbol.rsplit_once("__v") {
             Some((name, only)) => (only.parse().ok() == major).then(|| (name.to_owned(), symbol.to_string())),
             None => Some((symbol.to_string(), symbol.to_string())),

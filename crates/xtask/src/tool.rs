@@ -39,6 +39,8 @@ pub enum Tool {
     Triton,
     /// A virtual environment with numba-cuda and what its tests import, and without nvJitLink.
     Numba,
+    /// nvJitLink 13: `include/` and `lib/`.
+    NvJitLink,
 }
 
 impl Tool {
@@ -62,6 +64,7 @@ impl Tool {
             Self::JavaCpp12 => "javacpp12",
             Self::Triton => "triton",
             Self::Numba => "numba",
+            Self::NvJitLink => "nvjitlink",
         }
     }
 
@@ -107,6 +110,7 @@ impl Tool {
             Self::JavaCpp13 => &["org.bytedeco:javacpp:1.5.13", "org.bytedeco:cuda:13.1-9.19-1.5.13"],
             Self::JavaCpp12 => &["org.bytedeco:javacpp:1.5.12", "org.bytedeco:cuda:12.9-9.10-1.5.12"],
             Self::Triton => &["triton==3.9.*", "numpy==2.*"],
+            Self::NvJitLink => &["nvidia-nvjitlink==13.0.*"],
             Self::Numba => &[
                 "numba-cuda==0.30.4",
                 "numba==0.68.*",
@@ -166,7 +170,9 @@ impl Tool {
             Self::ScriptLinters => (root.join("bin/actionlint"), None),
             Self::VulkanHeaders => panic!("Vulkan's headers come with no program"),
             Self::Cuda12 => panic!("CUDA 12 from PyPI has no compiler: use Tool::Nvcc12"),
-            Self::JavaCpp13 | Self::JavaCpp12 => panic!("JavaCPP is a library, and has no program"),
+            Self::JavaCpp13 | Self::JavaCpp12 | Self::NvJitLink => {
+                panic!("{} is a library, and has no program", self.name())
+            }
         };
         let mut command = Command::new(program);
         command.args(first_argument);
@@ -192,7 +198,7 @@ impl Tool {
             }
         }
         Ok(match self {
-            Self::Cuda13 => folder.join("nvidia/cu13"),
+            Self::Cuda13 | Self::NvJitLink => folder.join("nvidia/cu13"),
             Self::Cuda12 => folder.join("nvidia/cuda_runtime"),
             Self::Clang => folder.join("ziglang"),
             _ => folder,

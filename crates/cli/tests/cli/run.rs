@@ -121,7 +121,7 @@ fn each_library_has_its_soname_and_symbol_version_and_nothing_else_is_exported()
         let ours = |it: &&str| {
             let replaces_nvrtc = [" nvrtcGetCUBIN", " nvrtcGetCUBINSize"].iter().any(|end| it.ends_with(end));
             [" cu", " __cuda", " anywarp", " libcudart.so"].iter().any(|start| it.contains(start))
-                || replaces_nvrtc && name == "libcuda.so.1"
+                || (replaces_nvrtc || it.contains("nvJitLink")) && name == "libcuda.so.1"
         };
         assert_eq!(symbols.lines().find(|line| !ours(line) || line.contains("__v1")), None);
     }

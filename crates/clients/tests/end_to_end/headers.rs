@@ -99,7 +99,12 @@ fn assert_same(ours: &BTreeSet<(String, String)>, expected: &BTreeSet<(String, S
 #[test]
 fn each_library_exports_its_headers_functions_and_no_others() {
     let driver = [driver::SYMBOLS, &["anywarpGetInterface", "nvrtcGetCUBIN", "nvrtcGetCUBINSize"]].concat();
-    assert_same(&exports(&lib_dir().join("libcuda.so.1")), &versioned(&driver, ""));
+    let mut exported = exports(&lib_dir().join("libcuda.so.1"));
+    let of_nvjitlink = |name: &str| name.trim_start_matches('_').starts_with("nvJitLink");
+    // Six functions, plain and for ten releases each of CUDA 12 and 13.
+    assert_eq!(exported.iter().filter(|(name, _)| of_nvjitlink(name)).count(), 6 * 21);
+    exported.retain(|(name, _)| !of_nvjitlink(name));
+    assert_same(&exported, &versioned(&driver, ""));
     for (library, symbols) in [("libcudart.so.12", v12::SYMBOLS), ("libcudart.so.13", v13::SYMBOLS)] {
         assert_same(&exports(&lib_dir().join(library)), &versioned(symbols, library));
     }

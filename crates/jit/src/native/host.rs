@@ -1,7 +1,6 @@
 //! What the processor can do, found without LLVM so that a warm cache does not need it.
 
 use crate::Error;
-use crate::analysis::Registers;
 
 pub(crate) struct Host {
     /// LLVM's feature list.
@@ -9,7 +8,8 @@ pub(crate) struct Host {
     pub(crate) avx2: bool,
     pub(crate) half_conversions: bool,
     pub(crate) mask_registers: bool,
-    pub(crate) registers: Registers,
+    /// How many 32-bit values the vector registers hold in all.
+    pub(crate) register_words: u32,
 }
 
 impl Host {
@@ -18,13 +18,15 @@ impl Host {
         let mut names = detected().ok_or(Error::Architecture)?;
         names.retain(|name| !without.iter().any(|prefix| name.starts_with(prefix)));
         let has = |name| names.contains(&name);
-        let (count, words) = if has("avx512f") { (32, 16) } else { (16, if has("avx") { 8 } else { 4 }) };
         Ok(Self {
             features: names.iter().map(|name| format!("+{name}")).collect::<Vec<_>>().join(","),
             avx2: has("avx2"),
             half_conversions: has("f16c"),
             mask_registers: has("avx512bw"),
-            registers: Registers { count, words },
+            register_words: [("avx512f", 32 * 16), ("avx", 16 * 8)]
+                .iter()
+                .find(|(n, _)| has(n))
+                .map_or(16 * 4, |f| f.1),
         })
     }
 }

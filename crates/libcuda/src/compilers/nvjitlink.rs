@@ -1,0 +1,251 @@
+//! nvJitLink keeps no PTX. So a program's link runs as it asked, with its own errors and logs, while its inputs are
+//! noted. The result is then replaced with their PTX, which a second link makes of those that are LTO-IR.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::mem::transmute;
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+use std::{fs, ptr, slice};
+
+use anywarp_cpu::report;
+use anywarp_ptx::{CodeKind, Image};
+use parking_lot::Mutex;
+
+const LIBRARIES: [&CStr; 2] = [c"libnvJitLink.so.13", c"libnvJitLink.so.12"];
+
+// `nvJitLinkResult`
+const SUCCESS: c_int = 0;
+const INTERNAL_ERROR: c_int = 6;
+// `nvJitLinkInputType`
+const CUBIN: c_int = 1;
+const PTX: c_int = 2;
+const LTO_IR: c_int = 3;
+const LIBRARY: c_int = 6;
+
+type Handle = *mut c_void;
+
+static LINKS: Mutex<BTreeMap<usize, Arc<Link>>> = Mutex::new(BTreeMap::new());
+
+#[derive(Default)]
+struct Link {
+    options: Vec<CString>,
+    /// Each with its `nvJitLinkInputType`.
+    inputs: Mutex<Vec<(c_int, Vec<u8>)>>,
+    /// What stands for the machine code, unless there is no PTX.
+    image: OnceLock<Option<Vec<u8>>>,
+}
+
+/// One spelling of nvJitLink's functions: plain, or with the version that a C header puts in each name.
+#[derive(Clone, Copy)]
+struct Spelling {
+    prefix: &'static str,
+    suffix: &'static str,
+}
+
+/// Calls nvJitLink's own function of a name, whose parameters have the types of the arguments.
+macro_rules! theirs {
+    (type of $argument:expr) => { _ };
+    ($spelling:expr, $name:literal $(, $argument:expr)*) => {
+        $spelling.find($name).map_or(INTERNAL_ERROR, |function| {
+            let function: unsafe extern "C" fn($(theirs!(type of $argument)),*) -> c_int = transmute(function);
+            function($($argument),*)
+        })
+    };
+}
+
+/// Each unsafe method takes what the function of its name does in `nvJitLink.h`, under the same rules.
+impl Spelling {
+    fn find(self, name: &str) -> Option<*mut c_void> {
+        super::find(&CString::new(format!("{}{name}{}", self.prefix, self.suffix)).ok()?, LIBRARIES)
+    }
+
+    unsafe fn create(self, handle: *mut Handle, count: u32, options: *const *const c_char) -> c_int {
+        // SAFETY: nvJitLink has read the options and filled the handle when it succeeds.
+        unsafe {
+            let status = theirs!(self, "Create", handle, count, options);
+            if status == SUCCESS {
+                let options =
+                    (0..count as usize).map(|index| CStr::from_ptr(*options.add(index)).into()).collect();
+                LINKS.lock().insert(*handle as usize, Arc::new(Link { options, ..Link::default() }));
+            }
+            status
+        }
+    }
+
+    unsafe fn destroy(self, handle: *mut Handle) -> c_int {
+        // SAFETY: the pointer is null or valid.
+        unsafe {
+            handle.as_ref().and_then(|handle| LINKS.lock().remove(&(*handle as usize)));
+            theirs!(self, "Destroy", handle)
+        }
+    }
+
+    unsafe fn add_data(
+        self,
+        handle: Handle,
+        kind: c_int,
+        data: *const u8,
+        size: usize,
+        name: *const c_char,
+    ) -> c_int {
+        // SAFETY: the data is null or has that size.
+        unsafe {
+            let bytes = if data.is_null() { &[] } else { slice::from_raw_parts(data, size) };
+            let kind = true_kind(kind, bytes);
+            let status = theirs!(self, "AddData", handle, kind, data, size, name);
+            note(status, handle, kind, bytes.to_vec())
+        }
+    }
+
+    unsafe fn add_file(self, handle: Handle, kind: c_int, path: *const c_char) -> c_int {
+        // SAFETY: the path is null or a C string.
+        unsafe {
+            let file = (!path.is_null() && kind != LIBRARY)
+                .then(|| OsStr::from_bytes(CStr::from_ptr(path).to_bytes()));
+            let bytes = file.and_then(|file| fs::read(file).ok()).unwrap_or_default();
+            let kind = true_kind(kind, &bytes);
+            note(theirs!(self, "AddFile", handle, kind, path), handle, kind, bytes)
+        }
+    }
+
+    unsafe fn cubin_size(self, handle: Handle, size: *mut usize) -> c_int {
+        // SAFETY: nvJitLink has written to `size` when it succeeds.
+        unsafe {
+            let status = theirs!(self, "GetLinkedCubinSize", handle, size);
+            if let Some(image) =
+                link_of(handle).filter(|_| status == SUCCESS).as_ref().and_then(|it| it.image(self))
+            {
+                *size = image.len();
+            }
+            status
+        }
+    }
+
+    unsafe fn cubin(self, handle: Handle, cubin: *mut u8) -> c_int {
+        let link = link_of(handle).filter(|_| !cubin.is_null());
+        // SAFETY: the buffer has the size that `cubin_size` gave, which has made the image if there is to be one.
+        unsafe {
+            let Some(Some(image)) = link.as_ref().and_then(|link| link.image.get()) else {
+                return theirs!(self, "GetLinkedCubin", handle, cubin);
+            };
+            ptr::copy_nonoverlapping(image.as_ptr(), cubin, image.len());
+        }
+        SUCCESS
+    }
+
+    /// Links LTO-IR as far as PTX.
+    fn link_to_ptx(self, options: &[CString], inputs: &[&(c_int, Vec<u8>)]) -> Option<Vec<u8>> {
+        let options: Vec<_> = options.iter().map(|it| it.as_ptr()).chain([c"-ptx".as_ptr()]).collect();
+        let succeeded = |status| (status == SUCCESS).then_some(());
+        let mut handle: Handle = ptr::null_mut();
+        // SAFETY: the calls are in the order, and have the types, that `nvJitLink.h` gives.
+        unsafe {
+            succeeded(theirs!(self, "Create", &raw mut handle, options.len() as u32, options.as_ptr()))?;
+            let link = || {
+                for (kind, bytes) in inputs {
+                    let (data, name) = (bytes.as_ptr(), c"input".as_ptr());
+                    succeeded(theirs!(self, "AddData", handle, *kind, data, bytes.len(), name))?;
+                }
+                succeeded(theirs!(self, "Complete", handle))?;
+                let mut size = 0_usize;
+                succeeded(theirs!(self, "GetLinkedPtxSize", handle, &raw mut size))?;
+                let mut text = vec![0_u8; size];
+                succeeded(theirs!(self, "GetLinkedPtx", handle, text.as_mut_ptr())).map(|()| text)
+            };
+            let text = link();
+            let _ = theirs!(self, "Destroy", &raw mut handle);
+            text
+        }
+    }
+}
+
+/// What NVRTC or an earlier link gave as machine code is PTX.
+fn true_kind(kind: c_int, bytes: &[u8]) -> c_int {
+    if kind == CUBIN && bytes.starts_with(b"//") { PTX } else { kind }
+}
+
+fn link_of(handle: Handle) -> Option<Arc<Link>> {
+    LINKS.lock().get(&(handle as usize)).cloned()
+}
+
+/// Notes an input that nvJitLink took. A library is usually `libcudadevrt.a`, which the CPU has no use for.
+fn note(status: c_int, handle: Handle, kind: c_int, bytes: Vec<u8>) -> c_int {
+    if let Some(link) = link_of(handle).filter(|_| status == SUCCESS && kind != LIBRARY) {
+        link.inputs.lock().push((kind, bytes));
+    }
+    status
+}
+
+impl Link {
+    fn image(&self, spelling: Spelling) -> Option<&[u8]> {
+        let made =
+            || self.make_image(spelling).inspect_err(|why| report::say(&format!("warning: {why}"))).ok();
+        self.image.get_or_init(made).as_deref()
+    }
+
+    fn make_image(&self, spelling: Spelling) -> Result<Vec<u8>, String> {
+        let options = || self.options.iter().filter_map(|option| option.to_str().ok());
+        let capability = options().find_map(|option| {
+            let (_, name) = option.strip_prefix("-arch=")?.split_once('_')?;
+            name.trim_end_matches(char::is_alphabetic).parse().ok()
+        });
+        let is_lto = options().any(|option| option == "-lto");
+        let (inputs, mut texts, mut intermediate) = (self.inputs.lock(), Vec::new(), Vec::new());
+        for input @ (kind, bytes) in inputs.iter() {
+            let images = if *kind == LTO_IR { Ok(Vec::new()) } else { Image::all_in_file(bytes) };
+            let images = images.map_err(|why| format!("an input to nvJitLink cannot be read: {why}"))?;
+            let has_ir = images.iter().flat_map(Image::contents).any(|code| code.kind == CodeKind::Other);
+            if *kind == LTO_IR || is_lto && has_ir {
+                intermediate.push(input);
+                continue;
+            }
+            for image in images {
+                let ptx = image.ptx(capability.unwrap_or(u32::MAX));
+                let ptx = ptx.map_err(|why| format!("an input to nvJitLink cannot run on the CPU: {why}"))?;
+                texts.extend(ptx.into_iter().map(|text| text.into_owned()));
+            }
+        }
+        if !intermediate.is_empty() {
+            texts.push(
+                spelling
+                    .link_to_ptx(&self.options, &intermediate)
+                    .ok_or("nvJitLink cannot link this as PTX")?,
+            );
+        }
+        Ok(Image::join(&texts))
+    }
+}
+
+/// Exports each function in one spelling.
+macro_rules! export {
+    ($prefix:literal, $suffix:expr) => {
+        export!($prefix, $suffix, "Create", create(handle: *mut Handle, count: u32, options: *const *const c_char));
+        export!($prefix, $suffix, "Destroy", destroy(handle: *mut Handle));
+        export!($prefix, $suffix, "AddData",
+            add_data(handle: Handle, kind: c_int, data: *const u8, size: usize, name: *const c_char));
+        export!($prefix, $suffix, "AddFile", add_file(handle: Handle, kind: c_int, path: *const c_char));
+        export!($prefix, $suffix, "GetLinkedCubinSize", cubin_size(handle: Handle, size: *mut usize));
+        export!($prefix, $suffix, "GetLinkedCubin", cubin(handle: Handle, cubin: *mut u8));
+    };
+    ($prefix:literal, $suffix:expr, $name:literal, $method:ident($($parameter:ident: $type:ty),*)) => {
+        const _: () = {
+            #[unsafe(export_name = concat!($prefix, $name, $suffix))]
+            unsafe extern "C" fn entry($($parameter: $type),*) -> c_int {
+                // SAFETY: the caller keeps to nvJitLink's API.
+                let call = || unsafe { Spelling { prefix: $prefix, suffix: $suffix }.$method($($parameter),*) };
+                catch_unwind(AssertUnwindSafe(call)).unwrap_or(INTERNAL_ERROR)
+            }
+        };
+    };
+    (minor versions $($minor:literal)*) => {
+        $(
+            export!("__nvJitLink", concat!("_12_", $minor));
+            export!("__nvJitLink", concat!("_13_", $minor));
+        )*
+    };
+}
+
+export!("nvJitLink", "");
+export!(minor versions 0 1 2 3 4 5 6 7 8 9);
