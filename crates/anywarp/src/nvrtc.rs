@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs, ptr};
 
+use anywarp_driver::toolkits;
 use libloading::Library;
 
 use crate::{Error, ErrorKind, Result};
@@ -46,32 +47,6 @@ static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(|| {
     )
 });
 
-/// The folders that may hold `lib` and `include`, the most deliberate choice first.
-fn toolkits() -> Vec<PathBuf> {
-    let variables = |names: [&'static str; 2]| names.into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let mut roots: Vec<PathBuf> = variables(["CUDA_HOME", "CUDA_PATH"]).collect();
-    // A program may be installed in a Python environment that is not active.
-    let own_prefix = env::current_exe().ok().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
-    for prefix in variables(["VIRTUAL_ENV", "CONDA_PREFIX"]).chain(own_prefix) {
-        for python in entries(&prefix.join("lib"), "python3") {
-            roots.extend(["cu13", "cuda_nvrtc"].map(|name| python.join("site-packages/nvidia").join(name)));
-        }
-        roots.push(prefix);
-    }
-    let compilers = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .filter_map(|folder| folder.join("nvcc").canonicalize().ok())
-        .collect::<Vec<_>>();
-    roots.extend(compilers.iter().filter_map(|nvcc| Some(nvcc.parent()?.parent()?.to_owned())));
-    roots.push("/usr/local/cuda".into());
-    roots.retain(|root| root.is_absolute());
-    roots
-}
-
-fn entries(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|it| it.path())
-}
-
 impl Nvrtc {
     fn open(path: &Path) -> Result<Self, libloading::Error> {
         let folder = path.parent().filter(|folder| folder != &Path::new(""));
@@ -81,7 +56,9 @@ impl Nvrtc {
         unsafe {
             let library = Library::new(path)?;
             // NVRTC opens these by bare name, which fails outside the loader's path unless they are loaded.
-            let builtins = folder.into_iter().flat_map(|folder| entries(folder, "libnvrtc-builtins.so."));
+            let neighbours = folder.into_iter().flat_map(fs::read_dir).flatten().flatten();
+            let builtins =
+                neighbours.filter(|it| it.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so."));
             Ok(Self {
                 create: *library.get(b"nvrtcCreateProgram")?,
                 compile: *library.get(b"nvrtcCompileProgram")?,
@@ -89,7 +66,7 @@ impl Nvrtc {
                 log: (*library.get(b"nvrtcGetProgramLogSize")?, *library.get(b"nvrtcGetProgramLog")?),
                 ptx: (*library.get(b"nvrtcGetPTXSize")?, *library.get(b"nvrtcGetPTX")?),
                 includes: include.into_iter().flat_map(|include| [include.join("cccl"), include]).collect(),
-                _libraries: builtins.filter_map(|path| Library::new(path).ok()).chain([library]).collect(),
+                _libraries: builtins.filter_map(|it| Library::new(it.path()).ok()).chain([library]).collect(),
             })
         }
     }

@@ -8,7 +8,6 @@
 mod build;
 mod run;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use build::{Nvcc, Runtime, cached};
@@ -33,13 +32,7 @@ pub fn have(tool: Tool) -> bool {
         None => tool.install(),
     };
     let Err(error) = installed else { return true };
-    let problem = format!("{} cannot be installed here: {error}", tool.name());
-    assert!(std::env::var_os("CI").is_none_or(|value| value != "true"), "{problem}");
-    // The test harness would hide what `eprintln!` writes.
-    let _ = writeln!(
-        std::io::stderr(),
-        "SKIPPED {}: {problem}",
-        std::thread::current().name().unwrap_or("a test")
-    );
+    let because = format!("{} cannot be installed here: {error}", tool.name());
+    xtask::skip(std::thread::current().name().unwrap_or("a test"), because);
     false
 }

@@ -6,6 +6,7 @@
 mod error;
 mod interface;
 mod table;
+mod toolkit;
 
 use std::ffi::{OsStr, c_void};
 use std::ops::Deref;
@@ -15,6 +16,7 @@ use anywarp_sys::interface::{Interface, SYMBOL};
 
 pub use error::{Error, LoadError};
 pub use table::Table;
+pub use toolkit::toolkits;
 
 /// The name under which both drivers are installed.
 const LIBRARY_NAME: &str = "libcuda.so.1";

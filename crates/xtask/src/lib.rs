@@ -7,7 +7,7 @@ mod registry;
 mod tool;
 
 use std::env;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -63,6 +63,19 @@ pub fn anywarp() -> &'static Path {
 /// The root of CUDA 13: `ANYWARP_TEST_CUDA`, for a machine that can install nothing, or else [`Tool::Cuda13`].
 pub fn cuda_toolkit() -> PathBuf {
     env::var_os("ANYWARP_TEST_CUDA").map_or_else(|| Tool::Cuda13.root(), PathBuf::from)
+}
+
+/// Says that `what` is skipped, because this machine lacks something.
+///
+/// # Panics
+/// With `CI=true`, since CI has everything.
+pub fn skip(what: &str, because: impl std::fmt::Display) {
+    assert!(
+        env::var_os("CI").is_none_or(|value| value != "true"),
+        "CI=true, so {what} cannot be skipped: {because}"
+    );
+    // The test harness would hide what `eprintln!` writes.
+    let _ = writeln!(io::stderr(), "SKIPPED {what}: {because}");
 }
 
 /// Runs a command to its end, and turns a failure into an error that quotes it.

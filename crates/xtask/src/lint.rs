@@ -1,7 +1,7 @@
 //! `cargo xtask lint`.
 
 use std::process::Command;
-use std::{env, io};
+use std::io;
 
 use xtask::{Tool, cargo, run, workspace};
 
@@ -35,8 +35,8 @@ fn python() -> io::Result<()> {
 
 fn scripts() -> io::Result<()> {
     let tool = Tool::ScriptLinters;
-    if !tool.is_available() && env::var_os("CI").is_none() {
-        eprintln!("skipping shellcheck and actionlint, which are installed with micromamba");
+    if !tool.is_available() {
+        xtask::skip("shellcheck and actionlint", "they are installed with micromamba");
         return Ok(());
     }
     let shellcheck = tool.install()?.join("bin/shellcheck");

@@ -38,7 +38,7 @@ fn cmake_configures_builds_and_tests_with_a_toolkit_that_is_not_on_the_path() {
 #[test]
 fn a_cuda_12_build_from_outside_says_what_to_do_and_then_works() {
     if !Tool::Nvcc12.is_available() {
-        return eprintln!("SKIPPED: nvcc 12 needs micromamba");
+        return xtask::skip("a CUDA 12 build", "nvcc 12 needs micromamba");
     }
     let (shell, nvcc) = (project(), Tool::Nvcc12.root().join("bin/nvcc"));
     shell.ok(&format!(

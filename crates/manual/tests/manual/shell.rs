@@ -1,11 +1,10 @@
 //! Runs a page's commands in order, as a reader would who started in a copy of `docs/examples`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use xtask::{Tool, workspace};
 
@@ -15,8 +14,8 @@ pub fn run(page: &Page) -> Result<(), String> {
     let shell = Shell::new(page).map_err(|error| format!("cannot prepare a folder: {error}"))?;
     for block in &page.blocks {
         let role = block.role()?;
-        let outcome = lacking(block).and_then(|lacking| match role {
-            _ if lacking => Ok(()),
+        let outcome = match role {
+            _ if lacking(block) => Ok(()),
             Role::Script => shell.succeeds(&["-euo", "pipefail"], &block.text),
             Role::Skipped => shell.succeeds(&["-n"], &block.text),
             Role::Session => shell.prints(&block.text),
@@ -24,26 +23,22 @@ pub fn run(page: &Page) -> Result<(), String> {
                 Err("add this page to crates/manual/src/lib.rs, so that its Rust is compiled".into())
             }
             Role::Rust | Role::Listing => Ok(()),
-        });
+        };
         outcome.map_err(|problem| format!("{}:\n{}{problem}", block.place, block.text))?;
     }
     Ok(())
 }
 
-/// Whether this machine lacks something that `block` needs. That is said loudly, and in CI it is a failure.
-fn lacking(block: &Block) -> Result<bool, String> {
+/// Whether this machine lacks something that `block` needs. That is said loudly.
+fn lacking(block: &Block) -> bool {
     let is_here = |name: &&str| match *name {
         "lavapipe" => fs::read_dir("/usr/share/vulkan/icd.d").is_ok_and(|drivers| {
             drivers.flatten().any(|driver| driver.file_name().to_string_lossy().starts_with("lvp"))
         }),
         program => env::split_paths(&path()).any(|folder| folder.join(program).is_file()),
     };
-    let Some(name) = block.needs().find(|name| !is_here(name)) else { return Ok(false) };
-    if env::var("CI").is_ok_and(|value| value == "true") {
-        return Err(format!("CI=true, and this machine lacks {name}"));
-    }
-    let _ = writeln!(io::stderr(), "SKIPPED {}: this machine lacks {name}", block.place);
-    Ok(true)
+    let name = block.needs().find(|name| !is_here(name));
+    name.inspect(|name| xtask::skip(&block.place, format_args!("this machine lacks {name}"))).is_some()
 }
 
 /// The programs that the manual takes for granted, ahead of this machine's.

@@ -1,9 +1,8 @@
 //! Running a test's body, or a program, under `anywarp run`.
 
-use std::io::Write;
+use std::env;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{env, io};
 
 use crate::gpu::Gpu;
 
@@ -14,13 +13,8 @@ pub fn on_gpu() -> bool {
     env::var("ANYWARP_DEVICE").is_ok_and(|device| device == "gpu")
 }
 
-/// Says that tests are skipped, past the test runner's capture. In CI it fails instead.
 pub fn skip(lacking: &str) {
-    assert!(env::var("CI").ok().is_none_or(|ci| ci != "true"), "CI=true, and this machine lacks {lacking}");
-    let _ = writeln!(
-        io::stderr(),
-        "SKIPPED: a Vulkan test, since this machine lacks {lacking} (see docs/vulkan.md)"
-    );
+    xtask::skip("a Vulkan test", format_args!("this machine lacks {lacking} (see docs/vulkan.md)"));
 }
 
 pub fn has_vulkan() -> bool {
