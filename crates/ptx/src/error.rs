@@ -76,6 +76,10 @@ impl Error {
         Self::new(ErrorKind::InvalidPtx, message)
     }
 
+    pub(crate) fn of_image(self) -> Self {
+        Self { kind: ErrorKind::InvalidImage, ..self }
+    }
+
     pub(crate) fn at(self, text: &[u8], offset: usize) -> Self {
         Self { location: Some(Box::new(Location::find(text, offset))), ..self }
     }

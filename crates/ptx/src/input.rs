@@ -38,3 +38,11 @@ pub fn plain_text(bytes: &[u8]) -> Cow<'_, [u8]> {
         }
     }
 }
+
+/// Where a NUL hides the rest of what is otherwise a text file.
+pub(crate) fn stray_nul(bytes: &[u8]) -> Option<usize> {
+    let Cow::Borrowed(_) = plain_text(bytes) else { return None };
+    let at = bytes.iter().position(|&byte| byte == 0)?;
+    let is_text = bytes.iter().all(|byte| !byte.is_ascii_control() || b"\0\t\r\n".contains(byte));
+    (is_text && !is_container(bytes) && bytes[at..].iter().any(u8::is_ascii_graphic)).then_some(at)
+}

@@ -2,7 +2,7 @@
 
 use anywarp_launch::{Dim3, ParamKind};
 use anywarp_ptx::syntax::{Constant, Operand, Symbol};
-use anywarp_ptx::{ErrorKind, Module};
+use anywarp_ptx::{ErrorKind, Image, Module};
 
 const HEAD: &str = ".version 8.3\n.target sm_90\n.address_size 64\n";
 
@@ -129,6 +129,25 @@ fn text_from_any_editor_reads_the_same() {
             (module.kernel("f").unwrap().signature.size(), module.functions()[0].body[0].line),
             (4, 6)
         );
+    }
+}
+
+#[test]
+fn what_cannot_be_seen_in_a_file_is_named() {
+    let read = |text: String| {
+        let images = Image::all_in_file(text.as_bytes());
+        images.and_then(|images| Module::load(&images[0], 90)).map(drop).map_err(|error| error.to_string())
+    };
+    assert_eq!(read(format!("{HEAD}.entry f() {{}}\0\0\n")), Ok(()));
+    for (text, phrase) in [
+        (format!("{HEAD}.entry f() {{}}\0\n.entry g() {{}}"), "line 4, column 14: a NUL ends the PTX here"),
+        (HEAD.chars().flat_map(|c| [c, '\0']).collect(), "save the file as UTF-8"),
+        (format!("\u{a0}{HEAD}"), "U+00A0"),
+        (format!("\u{1b}[32m{HEAD}"), "U+001B"),
+        (String::new(), "this is empty"),
+    ] {
+        let message = read(text).unwrap_err();
+        assert!(message.contains(phrase), "{message}");
     }
 }
 

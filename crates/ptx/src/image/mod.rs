@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub use self::loadable::Loadable;
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::plain_text;
+use crate::input::{plain_text, stray_nul};
 use crate::limits::{TEXT, UNITS};
 
 /// The first line of [`Image::join`]'s output starts with this, and goes on with the length of each unit.
@@ -81,7 +81,15 @@ impl<'a> Image<'a> {
     /// Reads any file with device code: each image in a host executable, shared library or object file, or else
     /// the one image that [`Self::from_bytes`] finds.
     pub fn all_in_file(bytes: &'a [u8]) -> Result<Vec<Self>> {
-        if elf::is_host(bytes) { elf::embedded(bytes) } else { Ok(vec![Self::from_bytes(bytes)?]) }
+        if elf::is_host(bytes) {
+            return elf::embedded(bytes);
+        }
+        if let Some(at) = stray_nul(bytes) {
+            let message =
+                "a NUL ends the PTX here, and text follows it: remove it, or save the file as UTF-8";
+            return Err(Error::image(message).at(bytes, at));
+        }
+        Ok(vec![Self::from_bytes(bytes)?])
     }
 
     /// Makes one image out of PTX texts that are to be linked, as `cuLinkComplete` must. It ends with a NUL.
@@ -131,9 +139,9 @@ impl<'a> Image<'a> {
     }
 }
 
-/// Whether a file that starts with these four bytes is a fatbin, an ELF file or an archive.
+/// Whether a file is a fatbin, an ELF file or an archive. Its first four bytes tell.
 pub(crate) fn is_container(start: &[u8]) -> bool {
-    [&fatbin::MAGIC[..], &elf::MAGIC, b"!<ar"].contains(&start)
+    [&fatbin::MAGIC[..], &elf::MAGIC, b"!<ar"].iter().any(|magic| start.starts_with(magic))
 }
 
 fn split(joined: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {

@@ -23,6 +23,8 @@ use crate::syntax::{Form, Function};
 use crate::target::Version;
 use scope::Scope;
 
+const NOT_PTX: &str = "this is not PTX, a fatbin or a cubin: PTX starts with `.version`";
+
 struct Parser<'a> {
     lexer: Lexer<'a>,
     token: Token<'a>,
@@ -52,10 +54,13 @@ pub(crate) fn unit(bytes: &[u8]) -> Result<Unit> {
     TEXT.check(bytes.len()).map_err(Error::image)?;
     let text = plain_text(bytes);
     let mut lexer = Lexer::new(&text);
-    let token = lexer.next().unwrap_or(Token::End);
-    if token != Token::Dotted("version") {
-        let error = Error::image("this is not PTX, a fatbin or a cubin: PTX starts with `.version`");
-        return Err(if text.is_empty() { error } else { error.at(&text, lexer.start) });
+    let token = Token::Dotted("version");
+    match lexer.next() {
+        Ok(first) if first == token => {}
+        // Something that cannot be seen, such as a no-break space, comes before what may well be PTX.
+        Err(error) if text.windows(8).any(|word| word == b".version") => return Err(error.of_image()),
+        _ if text.is_empty() => return Err(Error::image(format!("{NOT_PTX}, and this is empty"))),
+        _ => return Err(Error::image(NOT_PTX).at(&text, lexer.start)),
     }
     let mut parser = Parser {
         lexer,

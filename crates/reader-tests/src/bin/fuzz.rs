@@ -11,7 +11,6 @@
 //!
 //! `target/corpus/containers` has the seeds for fatbins and programs.
 #![no_main]
-#![expect(missing_docs, reason = "the macros define libFuzzer's entry points")]
 
 use anywarp_engine_tests::Engine;
 use anywarp_reader_tests::{Reached, exercise, mutate};
