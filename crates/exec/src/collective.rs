@@ -19,7 +19,13 @@ pub fn apply(op: Op, present: u32, args: &[Lanes], outs: &mut [Lanes]) {
     let collective = match op {
         Op::Collective(collective) => collective,
         Op::Call(&anywarp_ir::Helper { body: HelperBody::Warp(function), .. }) => {
-            return function(args, outs);
+            if present == u32::MAX {
+                return function(args, outs);
+            }
+            // The other lanes hold whatever was last in their registers.
+            let cleared =
+                |arg: &Lanes| std::array::from_fn(|lane| arg[lane] * u64::from(present >> lane & 1));
+            return function(&args.iter().map(cleared).collect::<Vec<_>>(), outs);
         }
         _ => return,
     };

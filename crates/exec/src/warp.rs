@@ -119,8 +119,11 @@ impl Warp {
             let present = alike.fold(0, |present, lane| present | 1 << lane);
             seen |= present;
             if members & self.live & !present == 0 {
-                self.make_room_for_results(wait.results);
-                collective::apply(wait.op, present, &self.operands, &mut self.results[..wait.results]);
+                // The lanes may be at different instructions, and each reads as many results as its own has.
+                let theirs = self.parked(waits).filter(|&(_, mask)| mask & present != 0);
+                let results = theirs.map(|(wait, _)| wait.results).max().unwrap_or(0);
+                self.make_room_for_results(results);
+                collective::apply(wait.op, present, &self.operands, &mut self.results[..results]);
                 self.release(present);
             }
         }

@@ -31,6 +31,7 @@ pub enum HelperBody {
     /// Runs for each thread in turn, and may touch memory or the device.
     Thread(ThreadFn),
     /// A function of the operands of a whole warp, run once all of its threads that have not exited are here.
+    /// The others give zero. Threads may come from different instructions, so there may be spare operands and results.
     Warp(fn(args: &[Lanes], outs: &mut [Lanes])),
 }
 

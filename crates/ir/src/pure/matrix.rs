@@ -45,7 +45,6 @@ pub(crate) static TRANSPOSE: Helper = Helper {
 /// `(packed Product, registers of A, of B, of C) -> registers of D`.
 pub(crate) static MULTIPLY: Helper = Helper {
     name: "mma",
-    // A lane that has exited gives zero.
     body: HelperBody::Warp(|args, outs| {
         Product::unpack(args[0].into_iter().max().unwrap_or(0)).run(&args[1..], outs)
     }),
@@ -248,6 +247,7 @@ impl Product {
         dot: impl Fn(&[T], &[T], T) -> u64,
     ) {
         let [d, sources @ ..] = self.fragments();
+        outs.fill([0; WARP]);
         let mut rest = args;
         let [a, b, c] = sources.map(|fragment| {
             let own;
@@ -255,7 +255,6 @@ impl Product {
             fragment.gather(own, decode)
         });
         let [_, n, k] = self.shape;
-        outs.fill([0; WARP]);
         d.each(|register, lane, shift, index| {
             let (row, column) = (index >> n.ilog2(), index & (n - 1));
             let column = if self.is_stacked() { row / 8 * 8 + column } else { column };
