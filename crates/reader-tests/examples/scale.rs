@@ -2,25 +2,32 @@
 
 use std::collections::HashSet;
 use std::error::Error;
-use std::time::Instant;
 use std::{env, fs};
 
 use anywarp_ir::{Globals, lower};
 use anywarp_ptx::Module;
 use anywarp_reader_tests::shapes;
 
+/// In nanoseconds.
+fn cpu_time() -> f64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only to `now`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
+    now.tv_sec as f64 * 1e9 + now.tv_nsec as f64
+}
+
 /// The least nanoseconds for each byte that it takes to load `text`, and then to lower every kernel whose name passes.
 fn time(text: &str, lowered: fn(&str) -> bool) -> Result<[f64; 2], Box<dyn Error>> {
     let mut least = [f64::INFINITY; 2];
-    for _ in 0..3 {
-        let start = Instant::now();
+    for _ in 0..2 {
+        let start = cpu_time();
         let module = Module::parse(text)?;
-        let (globals, loading) = (Globals::new(&module), start.elapsed());
+        let (globals, loaded) = (Globals::new(&module), cpu_time());
         for kernel in module.kernels().filter(|kernel| lowered(&kernel.name)) {
             lower(&module, &globals, &kernel.name)?;
         }
-        for (least, time) in least.iter_mut().zip([loading, start.elapsed() - loading]) {
-            *least = least.min(time.as_nanos() as f64 / text.len() as f64);
+        for (least, time) in least.iter_mut().zip([loaded - start, cpu_time() - loaded]) {
+            *least = least.min(time / text.len() as f64);
         }
     }
     Ok(least)
