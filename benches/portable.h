@@ -12,6 +12,7 @@
 #define GY int(blockIdx.y * blockDim.y + threadIdx.y)
 #define STRIDE int(gridDim.x * blockDim.x)
 #define ADD atomicAdd
+#define FLOAT2 make_float2
 #define FLOAT4 make_float4
 typedef unsigned int uint;
 typedef unsigned char uchar;
@@ -29,6 +30,7 @@ typedef unsigned long ulong;
 #define GY ((int)get_global_id(1))
 #define STRIDE ((int)get_global_size(0))
 #define ADD atomic_add
+#define FLOAT2 (float2)
 #define FLOAT4 (float4)
 #define expf exp
 #define logf log
@@ -37,4 +39,7 @@ typedef unsigned long ulong;
 #define fabsf fabs
 #define fmaxf fmax
 #define sinf sin
+#define cosf cos
+#define tanhf tanh
+#define floorf floor
 #endif

@@ -26,9 +26,28 @@ def zeros(n: int, kind: Any = np.float32) -> Array:
     return np.zeros(n, kind)
 
 
-def spmv(n: int = M // 4) -> Workload:
+def words(n: int) -> Array:
+    return integers(n, 1 << 32, np.uint32)
+
+
+def ints(n: int, limit: int) -> Array:
+    return integers(n, limit, np.int32)
+
+
+def graph(n: int) -> list[Array]:
+    """Where each of `n` rows starts, and their columns."""
     rows = np.concatenate([[0], np.cumsum(rng.integers(1, 32, n))]).astype(np.int32)
-    return n // 128, 128, [zeros(n), rows, integers(rows[-1], n, np.int32), floats(rows[-1]), floats(n)]
+    return [rows, ints(rows[-1], n)]
+
+
+def spmv(n: int = M // 4) -> Workload:
+    rows, columns = graph(n)
+    return n // 128, 128, [zeros(n), rows, columns, floats(rows[-1]), floats(n)]
+
+
+def square(n: int, *more: Any) -> list[Any]:
+    """An output and an input of `n` by `n` floats, then `more`, then `n`."""
+    return [zeros(n * n), floats(n * n), *more, n]
 
 
 def saxpy(n: int) -> Workload:
@@ -44,20 +63,20 @@ SUITES: dict[str, dict[str, Callable[[], Workload]]] = {
         "matmul": lambda: ((48, 48), (16, 16), [zeros(768**2), floats(768**2), floats(768**2), 768]),
         "reduce": lambda: (8 * M // 256, 256, [zeros(8 * M // 256), floats(8 * M)]),
         "scan": lambda: (4 * M // 256, 256, [zeros(4 * M), floats(4 * M)]),
-        "histogram": lambda: (512, 256, [zeros(256, np.uint32), integers(8 * M, 1 << 32, np.uint32)]),
+        "histogram": lambda: (512, 256, [zeros(256, np.uint32), words(8 * M)]),
         "spmv": spmv,
         "mandelbrot": lambda: ((64, 64), (16, 16), [zeros(M, np.int32), 1024]),
         "nbody": lambda: (64, 128, [zeros(3 * 8192), floats(3 * 8192), 8192]),
         "black_scholes": lambda: (4 * M // 256, 256, [zeros(4 * M), floats(4 * M), floats(4 * M)]),
     },
     "added": {
-        "bitonic_sort": lambda: (M // 512, 256, [zeros(M, np.uint32), integers(M, 1 << 32, np.uint32)]),
+        "bitonic_sort": lambda: (M // 512, 256, [zeros(M, np.uint32), words(M)]),
         "binary_search": lambda: (M // 512, 256, [zeros(M // 2, np.int32), np.sort(floats(M // 8)), floats(M // 2), M // 8]),
         "convolution": lambda: ((96, 96), (16, 16), [zeros(1536**2), floats(1536**2), floats(49), 1536, 3]),
         "softmax": lambda: (4096, 128, [zeros(4096 * 1000), floats(4096 * 1000), 1000]),
         "pendulum_f64": lambda: (512, 256, [zeros(M // 8, np.float64), rng.random(M // 8), 200]),
         "grey_bytes": lambda: (16 * M // 256, 256, [zeros(16 * M, np.uint8), integers(48 * M, 256, np.uint8), 16 * M]),
-        "hash": lambda: (M // 128, 256, [zeros(2 * M, np.uint32), integers(2 * M, 1 << 32, np.uint32), 50]),
+        "hash": lambda: (M // 128, 256, [zeros(2 * M, np.uint32), words(2 * M), 50]),
         "particles_float4": lambda: (4 * M // 256, 256, [zeros(16 * M), floats(16 * M), floats(16 * M), 4 * M]),
         "nearest_centre": lambda: (
             M // 512,
@@ -65,5 +84,37 @@ SUITES: dict[str, dict[str, Callable[[], Workload]]] = {
             [zeros(M // 2, np.int32), integers(4 * M, 1000, np.int32), integers(256, 1000, np.int32), M // 2, 32],
         ),
         "life": lambda: ((64, 256), (32, 8), [zeros(2048**2, np.uint8), integers(2048**2, 2, np.uint8), 2048]),
+    },
+    "classic": {
+        "naive_matmul": lambda: ((40, 40), (16, 16), square(640, floats(640**2))),
+        "tiled_matmul": lambda: ((12, 12), (16, 16), square(768, floats(768**2))),
+        "row_per_thread": lambda: (64, 128, [zeros(8192), floats(8192 * 2000), floats(2000), 2000]),
+        "naive_transpose": lambda: ((188, 188), (16, 16), square(3000)),
+        "structs": lambda: (2 * M // 256, 256, [zeros(14 * M), floats(14 * M), 2 * M]),
+        "flat_index": lambda: (8 * M // 256, 256, [zeros(8 * M), floats(8 * M), floats(1000), 1000, 8 * M]),
+        "permute": lambda: (8 * M // 256, 256, [zeros(8 * M), floats(M), ints(8 * M, M), 8 * M]),
+        "global_histogram": lambda: (128, 256, [zeros(1 << 16, np.uint32), words(M), M]),
+        "bfs_step": lambda: (M // 512, 256, [zeros(M // 2, np.int32), *graph(M // 2), ints(M // 2, 4), M // 2]),
+        "kmeans": lambda: (512, 256, [zeros(M // 8, np.int32), ints(20 * M // 8, 1000), ints(320, 1000), 16, 20]),
+        "collatz": lambda: (1024, 256, [zeros(M // 4, np.int32)]),
+        "shortest_paths": lambda: ((188, 188), (16, 16), [zeros(3008**2, np.int32), ints(3008**2, 1000), 3008, 5]),
+        "dot_product": lambda: (2048, 256, [zeros(2048), floats(8 * M), floats(8 * M), 8 * M]),
+        "tree_scan": lambda: (4 * M // 512, 256, [zeros(4 * M, np.int32), ints(4 * M, 100)]),
+        "fft_pass": lambda: (2 * M // 256, 256, [zeros(8 * M), floats(8 * M), 1024, 2 * M]),
+        "monte_carlo": lambda: (256, 256, [zeros(1 << 16), 64]),
+        "gelu": lambda: (8 * M // 256, 256, [zeros(8 * M), floats(8 * M), 8 * M]),
+        "checksum": lambda: (256, 256, [zeros(1 << 16, np.uint32), integers(200 << 16, 256, np.uint8), words(256), 200]),
+        "max_pool": lambda: (112 * 112 * 128 // 256, 256, [zeros(112**2 * 128), floats(224**2 * 128), 112, 112, 2, 112**2 * 128]),
+        "heat_3d": lambda: ((7, 28), (32, 8), [zeros(224**3), floats(224**3), 224]),
+        "edges": lambda: ((128, 128), (16, 16), [zeros(4 * M, np.uint8), integers(4 * M, 256, np.uint8), 2048]),
+        "find_text": lambda: (
+            4 * M // 256,
+            256,
+            [zeros(4 * M, np.int32), integers(4 * M, 4, np.uint8), integers(12, 4, np.uint8), 12, 4 * M],
+        ),
+        "insertion_sort": lambda: (256, 128, [zeros(24 << 15, np.uint32), words(24 << 15), 24]),
+        "turn_image": lambda: ((128, 128), (16, 16), square(2048)),
+        "neighbours": lambda: (256, 256, [zeros(1 << 16), floats(4 << 16), ints(64 << 16, 1 << 16), 64, 1 << 16]),
+        "power_mod": lambda: (1024, 256, [zeros(M // 4, np.uint32), words(M // 4), 1_000_000_007]),
     },
 }
