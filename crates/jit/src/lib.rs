@@ -77,7 +77,7 @@ impl Compiled {
         let wanted = options.width.filter(|width| width.is_power_of_two() && *width <= 32);
         let mut function = ssa::build(kernel, block);
         analysis::infer_spaces(&mut function);
-        let analysis = analysis::choose(&function, block, host.register_words, wanted);
+        let analysis = analysis::choose(&function, block, host.registers, wanted);
         let emit::Emitted { text, plan, sites } = emit::emit(&analysis, Plan::new(kernel, block), &host);
         let dump = |ending: &str, bytes: &[u8]| {
             let Some(folder) = &options.dump else { return };

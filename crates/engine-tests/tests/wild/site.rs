@@ -118,8 +118,14 @@ impl Site {
         let copies = if text.len() < 48 { pick(random, &[1, 1, 1, 1, 1, 2, 2, 3, 5, 22]) } else { 1 };
         let spread = pick(random, &[1, 1, 32, 4000 / unit, 1 << 20]);
         let offset = |copy| if copy == 0 && random.bool() { 0 } else { random.i64(-2..5) * spread * unit };
+        let mut offsets: Vec<i64> = (0..copies).map(offset).collect();
+        // The fields of a struct, which the JIT takes together.
+        if text.len() < 48 && random.u8(..4) == 0 {
+            offsets = (0..random.i64(2..8)).map(|field| field * unit).collect();
+            random.shuffle(&mut offsets);
+        }
         Self {
-            offsets: (0..copies).map(offset).collect(),
+            offsets,
             family,
             size,
             text,
@@ -165,8 +171,10 @@ impl Site {
     pub fn known_windows(&self) -> impl Iterator<Item = Space> {
         let literals =
             [Field::Base, Field::Far].into_iter().filter_map(|field| self.literals[field as usize]);
+        let start = if self.symbolic { self.home.window() } else { 0 };
+        let constants = literals.flat_map(move |address| [address, address.wrapping_add(start)]);
         let spaces =
-            literals.map(|address| Space::resolve(address).0).chain(self.symbolic.then_some(self.home));
+            constants.map(|address| Space::resolve(address).0).chain(self.symbolic.then_some(self.home));
         spaces.filter(|&space| self.space.is_empty() && space != Space::Global)
     }
 

@@ -81,16 +81,14 @@ fn find_forms(analysis: &Analysis) -> Vec<Form> {
                 changed = true;
             }
         };
-        for block in &function.blocks {
+        for (index, block) in function.blocks.iter().enumerate() {
             for node in &block.nodes {
                 let form = form_of(analysis, node, &forms);
                 node.outs.iter().for_each(|&out| learn(&mut forms, out, form));
             }
-            for (target, values) in block.edges() {
-                for (&phi, value) in function.blocks[target].phis.iter().zip(values) {
-                    let form = if analysis.mixes(phi) { Form::Other } else { forms[value.index()] };
-                    learn(&mut forms, phi, form);
-                }
+            for (_, phi, value) in function.transfers(index) {
+                let form = if analysis.mixes(phi) { Form::Other } else { forms[value.index()] };
+                learn(&mut forms, phi, form);
             }
         }
     }
@@ -99,26 +97,21 @@ fn find_forms(analysis: &Analysis) -> Vec<Form> {
 
 fn form_of(analysis: &Analysis, node: &Node, forms: &[Form]) -> Form {
     let uniform = |var: Var| analysis.facts(var).is_uniform();
-    let scaled = |var: Var, factor: Option<i64>| match (forms[var.index()], factor) {
-        (Form::Indexed(old), Some(factor)) => {
-            Form::Indexed(Indexing { scale: old.scale.wrapping_mul(factor), ..old })
-        }
-        (form, Some(_)) => form,
-        (_, None) => Form::Other,
+    let scaled = |var: Var, factor: i64| match forms[var.index()] {
+        Form::Indexed(old) => Form::Indexed(Indexing { scale: old.scale.wrapping_mul(factor), ..old }),
+        form => form,
     };
-    let constant = |var: Var| analysis.function.constant(var);
     match (node.op, &node.args[..]) {
         (Op::Convert(how @ (Convert::SExt | Convert::ZExt)), &[index])
             if analysis.function.ty(index) == Ty::B32 =>
         {
             Form::Indexed(Indexing { signed: how == Convert::SExt, scale: 1 })
         }
-        (Op::Binary(BinOp::Add | BinOp::Sub), &[a, b]) if uniform(b) => scaled(a, Some(1)),
-        (Op::Binary(BinOp::Add), &[a, b]) if uniform(a) => scaled(b, Some(1)),
-        (Op::Binary(BinOp::Sub), &[a, b]) if uniform(a) => scaled(b, Some(-1)),
-        (Op::Binary(BinOp::Mul), &[a, b]) => scaled(a, constant(b).map(|factor| factor as i64)),
-        (Op::Binary(BinOp::Shl), &[a, b]) => {
-            scaled(a, constant(b).filter(|&n| n < 64).map(|count| 1 << count))
+        (Op::Binary(BinOp::Add | BinOp::Sub), &[a, b]) if uniform(b) => scaled(a, 1),
+        (Op::Binary(BinOp::Add), &[a, b]) if uniform(a) => scaled(b, 1),
+        (Op::Binary(BinOp::Sub), &[a, b]) if uniform(a) => scaled(b, -1),
+        (Op::Binary(_), _) => {
+            analysis.factor(node.outs[0]).map_or(Form::Other, |(a, factor)| scaled(a, factor as i64))
         }
         _ => Form::Other,
     }

@@ -75,6 +75,11 @@ impl Frames {
         frames
     }
 
+    /// The number of the pause at the end of a block.
+    pub(crate) fn pause_at(&self, block: usize) -> Option<usize> {
+        self.pauses.binary_search_by_key(&block, |pause| pause.block).ok()
+    }
+
     pub(crate) fn offset(&self, var: Var) -> usize {
         self.offsets[&var]
     }
@@ -100,7 +105,7 @@ impl Frames {
 }
 
 /// A collective whose members are all present does not pause.
-fn always_pauses(op: Op) -> bool {
+pub(crate) fn always_pauses(op: Op) -> bool {
     matches!(op, Op::Barrier(_) | Op::Yield)
 }
 

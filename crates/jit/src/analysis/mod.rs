@@ -3,6 +3,8 @@
 mod address;
 mod facts;
 mod frame;
+mod pattern;
+mod phases;
 mod spaces;
 mod waiting;
 mod width;
@@ -13,10 +15,12 @@ use anywarp_ir::{Barrier, Collective, Op, Space, Var};
 
 use address::split_addresses;
 pub(crate) use facts::Facts;
-pub(crate) use frame::{Frames, PauseKind};
+pub(crate) use frame::{Frames, PauseKind, always_pauses};
+pub(crate) use pattern::Subscript;
+pub(crate) use phases::{Phase, phases};
 pub(crate) use spaces::infer_spaces;
 pub(crate) use waiting::union;
-pub(crate) use width::choose;
+pub(crate) use width::{Registers, choose};
 
 use crate::ssa::{Definition, Function, LINEAR_THREAD, Loops, Node};
 
@@ -135,22 +139,20 @@ impl Analysis {
             let joined = facts[var.index()].map_or(new, |old| old.join(new));
             changed |= facts[var.index()].replace(joined) != Some(joined);
         };
-        for block in &self.function.blocks {
+        for (index, block) in self.function.blocks.iter().enumerate() {
             for node in &block.nodes {
                 let args: Option<smallvec::SmallVec<[Facts; 4]>> =
                     node.args.iter().map(|a| facts[a.index()]).collect();
                 let Some(args) = args else { continue };
                 node.outs.iter().for_each(|&out| learn(&mut facts, out, self.result(node, out, &args)));
             }
-            for (target, values) in block.edges() {
-                for (&phi, value) in self.function.blocks[target].phis.iter().zip(values) {
-                    let Some(mut new) = facts[value.index()] else { continue };
-                    // Bounds would otherwise creep by one iteration for each pass.
-                    if self.loops.headed_by(target).is_some() {
-                        new = new.unbounded(self.function.ty(phi));
-                    }
-                    learn(&mut facts, phi, if self.mixes(phi) { new.varying() } else { new });
+            for (target, phi, value) in self.function.transfers(index) {
+                let Some(mut new) = facts[value.index()] else { continue };
+                // Bounds would otherwise creep by one iteration for each pass.
+                if self.loops.headed_by(target).is_some() {
+                    new = new.unbounded(self.function.ty(phi));
                 }
+                learn(&mut facts, phi, if self.mixes(phi) { new.varying() } else { new });
             }
         }
         self.facts = facts;

@@ -22,7 +22,7 @@ pub(crate) fn infer_spaces(function: &mut Function) {
             let joined = meet(spaces[var.index()], new);
             changed |= std::mem::replace(&mut spaces[var.index()], joined) != joined;
         };
-        for block in &function.blocks {
+        for (index, block) in function.blocks.iter().enumerate() {
             for node in &block.nodes {
                 let of = |position: usize| spaces[node.args[position].index()];
                 let space = match node.op {
@@ -38,11 +38,9 @@ pub(crate) fn infer_spaces(function: &mut Function) {
                 };
                 node.outs.iter().for_each(|&out| learn(&mut spaces, out, space));
             }
-            for (target, values) in block.edges() {
-                for (&phi, value) in function.blocks[target].phis.iter().zip(values) {
-                    let space = spaces[value.index()];
-                    learn(&mut spaces, phi, space);
-                }
+            for (_, phi, value) in function.transfers(index) {
+                let space = spaces[value.index()];
+                learn(&mut spaces, phi, space);
             }
         }
     }

@@ -14,10 +14,23 @@ const NARROWEST_VECTOR: u32 = 8;
 const COMPILE_BUDGET: usize = 24_000;
 /// A gather costs about as much as this many arithmetic instructions of a scalar thread.
 const GATHER_COST: usize = 8;
+const FEW_ACCESSES: usize = 8;
+
+/// The host's vector registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Registers {
+    pub(crate) count: u32,
+    /// How many 32-bit values each holds.
+    pub(crate) words: u32,
+}
 
 /// Analyses the function at the width that suits it. `wanted` overrides the choice where the kernel allows that.
-/// `register_words` is how many 32-bit values the host's vector registers hold in all.
-pub(crate) fn choose(function: &Function, block: Dim3, register_words: u32, wanted: Option<u32>) -> Analysis {
+pub(crate) fn choose(
+    function: &Function,
+    block: Dim3,
+    registers: Registers,
+    wanted: Option<u32>,
+) -> Analysis {
     let threads = block.volume() as u32;
     let at = |width| {
         let plain = Analysis::new(function.clone(), threads, width);
@@ -26,8 +39,8 @@ pub(crate) fn choose(function: &Function, block: Dim3, register_words: u32, want
     if function.nodes().any(|node| needs_whole_warps(node.op)) {
         return at(FULL_WARP);
     }
-    let first = at(wanted.unwrap_or_else(|| widest(function, block)));
-    let width = if wanted.is_some() { first.width } else { suited(&first, register_words) };
+    let first = at(wanted.unwrap_or_else(|| widest(function, block, registers)));
+    let width = if wanted.is_some() { first.width } else { suited(&first, registers) };
     let chosen = if width == first.width { first } else { at(width) };
     if chosen.self_scheduled() || chosen.width == FULL_WARP { chosen } else { at(FULL_WARP) }
 }
@@ -43,12 +56,16 @@ fn needs_whole_warps(op: Op) -> bool {
 }
 
 /// A group that stays within one row of the block has a uniform y, and neighbouring values of x.
-fn widest(function: &Function, block: Dim3) -> u32 {
+fn widest(function: &Function, block: Dim3, registers: Registers) -> u32 {
     let threads = block.volume() as u32;
     let row = block.to_array().into_iter().find(|&size| size > 1).unwrap_or(1);
     let fitting = match 1 << row.trailing_zeros() {
         _ if threads < NARROWEST_VECTOR / 2 => return 1,
         _ if row == threads => threads.next_power_of_two(),
+        // The operations on one register wait for each other, so a second is nearly free.
+        NARROWEST_VECTOR.. if mostly_computes(function) => {
+            (1 << row.trailing_zeros()).max(2 * registers.words)
+        }
         NARROWEST_VECTOR.. => 1 << row.trailing_zeros(),
         _ => FULL_WARP,
     };
@@ -56,8 +73,18 @@ fn widest(function: &Function, block: Dim3) -> u32 {
     fitting.min(1 << affordable.ilog2()).clamp(NARROWEST_VECTOR, FULL_WARP)
 }
 
+/// Whether the kernel has loops that leave memory alone, and so few accesses that their shape hardly matters.
+fn mostly_computes(function: &Function) -> bool {
+    let loops = function.loops();
+    let depths = || function.blocks.iter().enumerate().map(|(index, block)| (loops.depth(index), block));
+    let effects = depths()
+        .flat_map(|(depth, block)| block.nodes.iter().filter(|node| !node.op.is_pure()).map(move |_| depth));
+    depths().any(|(depth, _)| depth > 0)
+        && effects.enumerate().all(|(count, depth)| depth == 0 && count < FEW_ACCESSES)
+}
+
 /// Narrows the group until the values of the innermost loops nearly fit in registers, or further for gathers.
-fn suited(analysis: &Analysis, register_words: u32) -> u32 {
+fn suited(analysis: &Analysis, registers: Registers) -> u32 {
     let blocks = 0..analysis.function.blocks.len();
     let deepest = blocks.clone().map(|block| analysis.loops.depth(block)).max().unwrap_or(0);
     let hot: Vec<usize> = blocks.filter(|&block| analysis.loops.depth(block) == deepest).collect();
@@ -83,11 +110,11 @@ fn suited(analysis: &Analysis, register_words: u32) -> u32 {
             && !node.args.iter().any(|&arg| analysis.varies(arg))
     };
     if deepest > 0 && gathers(derived_from(analysis, by_pitch)) * GATHER_COST * 2 > nodes().count() {
-        return NARROWEST_VECTOR;
+        return registers.words.clamp(NARROWEST_VECTOR, analysis.width);
     }
     let live_in = analysis.function.live_in();
     let pressure = hot.iter().map(|&block| pressure(analysis, block, &live_in)).max().unwrap_or(0);
-    let fitting = 2 * register_words / pressure.max(1);
+    let fitting = 2 * registers.count * registers.words / pressure.max(1);
     (1 << fitting.max(1).ilog2()).clamp(NARROWEST_VECTOR, analysis.width)
 }
 
@@ -114,19 +141,6 @@ fn pressure(analysis: &Analysis, block: usize, live_in: &[Vec<Var>]) -> u32 {
 
 /// For each value, whether it varies and depends on the result of a `source`.
 fn derived_from(analysis: &Analysis, source: impl Fn(&Node) -> bool) -> Vec<bool> {
-    let function = &analysis.function;
-    let mut derived = vec![false; function.types.len()];
-    // A second pass carries what the first found around loops.
-    for block in function.blocks.iter().chain(&function.blocks) {
-        for node in &block.nodes {
-            let tainted = source(node) || node.args.iter().any(|arg| derived[arg.index()]);
-            node.outs.iter().for_each(|&out| derived[out.index()] |= tainted && analysis.varies(out));
-        }
-        for (target, values) in block.edges() {
-            for (phi, value) in function.blocks[target].phis.iter().zip(values) {
-                derived[phi.index()] |= derived[value.index()];
-            }
-        }
-    }
-    derived
+    let varies = |node: &Node| node.outs.iter().any(|&out| analysis.varies(out));
+    analysis.function.derived(|node| source(node) && varies(node), varies)
 }

@@ -3,7 +3,7 @@
 use anywarp_ir::{BinOp, Convert, IntCmp, Op, Ty, UnOp, Var};
 
 use super::Emitter;
-use super::text::{I32, I64, Name, Type, value};
+use super::text::{I32, I64, Name, Type};
 use super::values::Value;
 use crate::ssa::Node;
 
@@ -38,17 +38,12 @@ impl Emitter<'_> {
         if varies { Value::Vector(result) } else { Value::Scalar(result) }
     }
 
-    /// LLVM would expand the others into a long run of scalar code, or into calls to a library.
+    /// LLVM would expand the others into calls to a library.
     pub(super) fn is_inline(&self, node: &Node) -> bool {
-        let (function, varies) = (&self.analysis.function, self.analysis.varies(node.outs[0]));
+        let function = &self.analysis.function;
         let widths = [function.ty(node.outs[0]), node.args.first().map_or(Ty::B1, |&arg| function.ty(arg))];
         match node.op {
             Op::Call(_) => false,
-            Op::Binary(BinOp::DivS | BinOp::DivU | BinOp::RemS | BinOp::RemU)
-                if varies && widths[0] == Ty::B64 =>
-            {
-                function.constant(node.args[1]).is_some_and(u64::is_power_of_two)
-            }
             Op::Convert(Convert::Float) if widths.contains(&Ty::B16) => self.host.half_conversions,
             _ => true,
         }
@@ -119,14 +114,7 @@ impl Emitter<'_> {
             BinOp::MinU => text.overloaded("umin", ty, &[a, b]),
             BinOp::MaxS => text.overloaded("smax", ty, &[a, b]),
             BinOp::MaxU => text.overloaded("umax", ty, &[a, b]),
-            BinOp::MulHighS | BinOp::MulHighU => {
-                let double = ty.with_bits(2 * ty.bits);
-                let [a, b] =
-                    [a, b].map(|operand| text.resize(ty, operand, double.bits, op == BinOp::MulHighS));
-                let product = text.binary("mul", double, &a, &b);
-                let high = text.with("lshr", double, &product, bits);
-                text.resize(double, &high, ty.bits, false)
-            }
+            BinOp::MulHighS | BinOp::MulHighU => self.multiply_high(op == BinOp::MulHighS, ty, a, b),
             BinOp::ShrS => {
                 let count = text.overloaded("umin", ty, &[b, &ty.all(bits - 1)]);
                 text.binary("ashr", ty, a, &count)
@@ -139,41 +127,8 @@ impl Emitter<'_> {
                     if in_range { ty.with_bits(1).all(1) } else { text.with("icmp ult", ty, b, bits) };
                 text.select(&small, ty, &shifted, &ty.all(0))
             }
-            _ => self.divide(op, ty, a, b, self.analysis.facts(second).constant()),
+            _ => self.divide(op, ty, a, b, second),
         }
-    }
-
-    fn divide(&mut self, op: BinOp, ty: Type, a: &str, b: &str, divisor: Option<u64>) -> Name {
-        let text = &mut self.text;
-        let (signed, remainder) =
-            (matches!(op, BinOp::DivS | BinOp::RemS), matches!(op, BinOp::RemS | BinOp::RemU));
-        let instruction =
-            format!("{}{}", if signed { 's' } else { 'u' }, if remainder { "rem" } else { "div" });
-        if divisor.is_some_and(|divisor| divisor != 0 && divisor != u64::MAX >> (64 - ty.bits)) {
-            return text.binary(&instruction, ty, a, b);
-        }
-        let b = value!(text, "freeze {ty} {b}");
-        let by_zero = text.with("icmp eq", ty, &b, 0);
-        let by_minus_one =
-            if signed { text.with("icmp eq", ty, &b, u64::MAX) } else { ty.with_bits(1).all(0) };
-        let special = text.binary("or", ty.with_bits(1), &by_zero, &by_minus_one);
-        let safe = text.select(&special, ty, &ty.all(1), &b);
-        let mut result = if ty.lanes == 0 || ty.bits == 64 {
-            text.binary(&instruction, ty, a, &safe)
-        } else {
-            // No processor has vector integer division, but an f64 quotient of 32-bit numbers truncates exactly.
-            let (real, sign) = (ty.with_bits(64).float(), if signed { 's' } else { 'u' });
-            let [x, y] = [a, &safe].map(|operand| text.cast(&format!("{sign}itofp"), ty, operand, real));
-            let exact = text.binary("fdiv", real, &x, &y);
-            let quotient = text.cast(&format!("fpto{sign}i"), real, &exact, ty);
-            let multiple = text.binary("mul", ty, &quotient, &safe);
-            if remainder { text.binary("sub", ty, a, &multiple) } else { quotient }
-        };
-        if signed && !remainder {
-            let negated = text.binary("sub", ty, &ty.all(0), a);
-            result = text.select(&by_minus_one, ty, &negated, &result);
-        }
-        text.select(&by_zero, ty, &ty.all(u64::MAX), &result)
     }
 }
 

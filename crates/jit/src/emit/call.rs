@@ -31,25 +31,43 @@ impl Emitter<'_> {
             let ty = staged(function.ty(arg)).times(self.analysis.width);
             let (vector, at) = (self.vector(arg), self.text.offset("%stage", position * STAGE_SLOT));
             let vector = self.text.resize(self.vector_type(arg), &vector, ty.bits, false);
-            line!(self.text, "store {ty} {vector}, ptr {at}, align 64");
+            line!(self.text, "store {ty} {vector}, ptr {at}, align 8");
         }
         self.stage_size = self.stage_size.max((args.len() + outs.len()) * STAGE_SLOT);
         let types = |vars: &[Var]| vars.iter().map(|&var| function.ty(var)).collect();
-        let (site, mask) =
-            (if self.in_outline { "%site".into() } else { self.sites.len().to_string() }, &self.mask);
+        let site = if self.in_outline { "%site".into() } else { self.sites.len().to_string() };
         self.sites.push(Site { action, line, args: types(args), outs: types(outs) });
-        let perform = self.text.invariant("ptr", "%call", offset_of!(Call, perform));
-        let status = value!(
-            self.text,
-            "call i32 {perform}(ptr %call, i32 {site}, i32 %first, i32 {mask}, ptr %stage, i64 {base})"
-        );
-        let fine = self.text.with("icmp eq", I32, &status, 0);
-        self.text.expect(&fine, "return");
+        self.enter_rust(&site, base);
         let result = |(position, &out): (usize, &Var)| {
             let at = self.text.offset("%stage", (args.len() + position) * STAGE_SLOT);
             self.read_lanes(&at, staged(function.ty(out)), out)
         };
         outs.iter().enumerate().map(result).collect()
+    }
+
+    /// The call takes one register and keeps the other integer ones, so it costs the code around it next to nothing.
+    fn enter_rust(&mut self, site: &str, base: &str) {
+        let fields = [
+            (offset_of!(Call, message.site), "i32", site),
+            (offset_of!(Call, message.first), "i32", &self.own("%first")),
+            (offset_of!(Call, message.mask), "i32", &self.mask),
+            (offset_of!(Call, message.stage), "ptr", "%stage"),
+            (offset_of!(Call, message.base), "i64", base),
+        ];
+        for (offset, ty, value) in fields {
+            let at = self.text.offset("%call", offset);
+            line!(self.text, "store {ty} {value}, ptr {at}");
+        }
+        const { assert!(offset_of!(Call, perform) == 0) };
+        self.text.declare(
+            "define internal preserve_mostcc void @rust(ptr %call) noinline #0 {\n  %perform = load ptr, ptr %call\n  \
+             call void %perform(ptr %call)\n  ret void\n}",
+        );
+        line!(self.text, "call preserve_mostcc void @rust(ptr %call)");
+        let at = self.text.offset("%call", offset_of!(Call, message.failed));
+        let failed = self.text.load(I32, &at);
+        let fine = self.text.with("icmp eq", I32, &failed, 0);
+        self.text.expect(&fine, "return");
     }
 
     /// Reads a result from an array of `element`, in which only the active lanes are meaningful.

@@ -1,10 +1,11 @@
 //! Branches: moving lanes from block to block, and going on to the earliest block that may have some.
 
-use anywarp_ir::{Terminator, Var};
+use anywarp_ir::{BinOp, Op, Order, Terminator, Var};
 
 use super::Emitter;
 use super::text::{I32, Name};
-use crate::analysis::union;
+use super::values::Value;
+use crate::analysis::{always_pauses, union};
 use crate::runtime::Action;
 
 /// Where a group goes when none of its lanes is left to run.
@@ -22,27 +23,81 @@ impl Emitter<'_> {
             return;
         }
         self.block = index;
-        self.values.clear();
 
-        self.text.label(&format!("try{index}"));
+        self.text.label(&self.own(format_args!("try{index}")));
         let waiting = self.text.load(I32, &mask_slot(index));
         let (any, skip) = (self.text.with("icmp ne", I32, &waiting, 0), self.text.fresh("skip"));
-        self.text.branch(&any, &format!("run{index}"), &skip);
+        self.text.branch(&any, &self.own(format_args!("run{index}")), &skip);
         self.text.label(&skip);
         self.go_on(&[], None);
 
-        self.text.label(&format!("run{index}"));
+        self.text.label(&self.own(format_args!("run{index}")));
         self.mask = match (analysis.full(index), analysis.converged(index)) {
             (true, _) => I32.all(self.all_lanes()),
             (_, true) => self.text.load(I32, "%live"),
             _ => self.text.load(I32, &mask_slot(index)),
         };
+        // Code that a slow access rejoins must take pointers from phis and keep its registers across a call, which is
+        // half of a lone lane's work. So it first attempts the block with no such way back, and failing that starts over.
+        let effect = block.nodes.iter().find(|node| !node.op.is_pure());
+        if analysis.width == 1
+            && self.frames.pauses.is_empty()
+            && effect.is_some_and(|node| node.op.access().is_some())
+        {
+            let retry = self.text.fresh("retry");
+            self.retry = Some(retry.clone());
+            self.instructions(false);
+            self.text.label(&retry);
+            self.retry = None;
+            return self.instructions(true);
+        }
+        self.instructions(false);
+    }
+
+    fn instructions(&mut self, again: bool) {
+        let (analysis, index) = (self.analysis, self.block);
+        let block = &analysis.function.blocks[index];
+        self.values.clear();
+        self.stored_until = 0;
         let reads = block.nodes.iter().flat_map(|node| node.args.iter().copied()).chain(block.final_reads());
         let defined_here =
             |var: &Var| matches!(analysis.definitions[var.index()], (home, Some(_)) if home == index);
         reads.filter(|var| !defined_here(var)).for_each(|var| self.fetch(var));
-        (0..block.nodes.len()).for_each(|position| self.node(position));
-        self.terminator();
+        // LLVM would otherwise keep the first attempt's results in registers, to save the second from computing them.
+        let mut fetched: Vec<Var> =
+            self.values.keys().copied().filter(|&var| again && self.scalar_type(var).bits >= 32).collect();
+        fetched.sort();
+        for var in fetched {
+            let value = self.text.pinned(self.scalar_type(var), &self.scalar(var));
+            self.values.insert(var, Value::Scalar(value));
+        }
+        for (position, node) in block.nodes.iter().enumerate() {
+            self.node(position);
+            if !node.op.is_pure() && !matches!(node.op, Op::Load(access) if access.order == Order::Weak) {
+                self.retry = None;
+            }
+        }
+        if block.wait().is_none_or(|node| !always_pauses(node.op)) {
+            self.hide_counters();
+            self.terminator();
+        }
+    }
+
+    /// A loop's counters and pointers were chosen when the PTX was made. LLVM would add another for each bounds check, if
+    /// it could follow them round.
+    fn hide_counters(&mut self) {
+        let analysis = self.analysis;
+        for node in &analysis.function.blocks[self.block].nodes {
+            let Some(&out) = node.outs.first().filter(|_| node.op == Op::Binary(BinOp::Add)) else {
+                continue;
+            };
+            let (home, position) = analysis.definitions[node.args[0].index()];
+            let advances = position.is_none() && analysis.loops.headed_by(home).is_some();
+            if advances && !analysis.varies(out) {
+                let value = self.text.opaque(self.scalar_type(out), &self.scalar(out));
+                self.define(out, Value::Scalar(value));
+            }
+        }
     }
 
     fn terminator(&mut self) {
@@ -82,7 +137,9 @@ impl Emitter<'_> {
         let target = self.take(edge, &self.mask.clone());
         if let Some(header) = target.filter(|&target| target <= self.block) {
             self.forget_iteration(header);
-            self.rotate(header);
+            if self.rotate(header) {
+                return;
+            }
         }
         self.go_on(target.as_slice(), target);
     }
@@ -135,11 +192,12 @@ impl Emitter<'_> {
 
     /// Goes to the first of `candidates`, which are the only blocks whose mask slots are meaningful.
     pub(super) fn enter_earliest(&mut self, candidates: &[usize], certain: Option<usize>) {
-        let Some(&next) = candidates.first() else { return self.text.jump(DONE) };
+        let Some(&next) = candidates.first() else { return self.text.jump(&self.own(DONE)) };
         for &other in self.analysis.waiting[next].iter().filter(|other| !candidates.contains(other)) {
             self.text.store(I32, "0", &mask_slot(other));
         }
-        self.text.jump(&format!("{}{next}", if certain == Some(next) { "run" } else { "try" }));
+        let stem = if certain == Some(next) { "run" } else { "try" };
+        self.text.jump(&self.own(format_args!("{stem}{next}")));
     }
 
     /// Tells LLVM that a loop's values are dead at its end. It cannot see that a block which is skipped for lack of

@@ -1,7 +1,7 @@
 //! Turning an analysed kernel into LLVM IR with explicit vectors.
 //!
 //! Every primitive stays defined for all inputs: shifts are clamped, division is guarded, conversions saturate, and no
-//! `nsw`, `inbounds`, `noalias` or fast-math flag is used. Poison that reached an address could delete its check.
+//! `nsw`, `inbounds` or fast-math flag is used. Poison that reached an address could delete its check.
 //!
 //! Names in the text:
 //!
@@ -10,14 +10,15 @@
 //! | `%vN` | The stack slot of value N, if it outlives its block. LLVM promotes these to registers |
 //! | `%mN` | The slot for the mask of lanes that are waiting to run block N |
 //! | `%live` | The slot for the mask of lanes that have not exited |
-//! | `%first`, `%frame`, `%local` | The group's first thread, its frame and its local memory |
+//! | `%first.P`, `%frame.P`, `%local.P` | The group's first thread, its frame and its local memory, in phase P |
 //! | `%stage` | Where operands and results pass to and from Rust |
-//! | `tryN`, `runN` | Block N, before and after testing that it has lanes |
+//! | `tryN.P`, `runN.P` | Block N in phase P, before and after testing that it has lanes |
 
 mod arithmetic;
 mod call;
 mod collective;
 mod control;
+mod divide;
 mod entry;
 mod float;
 mod memory;
@@ -26,6 +27,7 @@ mod text;
 mod values;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::mem::offset_of;
 
 use anywarp_exec::{Header, Plan};
@@ -33,7 +35,7 @@ use anywarp_ir::{Op, Var};
 
 use self::text::{I32, I64, Name, Text, line};
 use self::values::Value;
-use crate::analysis::{Analysis, Frames};
+use crate::analysis::{Analysis, Frames, phases};
 use crate::native::Host;
 use crate::runtime::{STAGE_SLOT, Site};
 use crate::ssa::{LINEAR_THREAD, Node};
@@ -57,6 +59,10 @@ struct Emitter<'a> {
     /// Whether each value has a stack slot.
     slotted: Vec<bool>,
     floats: Vec<bool>,
+    /// The values that are computed once for all of the block's groups.
+    hoisted: HashMap<Var, Value>,
+    /// The number of the phase being written.
+    phase: usize,
     /// The block being written, its active lanes as an `i32`, and the values at hand in it.
     block: usize,
     mask: Name,
@@ -66,6 +72,10 @@ struct Emitter<'a> {
     /// Where on the stage the buffers of those loads end, and how large the stage must be.
     bundles_end: usize,
     stage_size: usize,
+    /// The stores before this position in the block have been written.
+    stored_until: usize,
+    /// During a block's first attempt, and until it has had an effect: the label of the second, where failed checks go.
+    retry: Option<Name>,
     /// Whether scattered accesses go in functions of their own, and whether one is being written.
     outlines: bool,
     in_outline: bool,
@@ -84,32 +94,36 @@ pub(crate) fn emit(analysis: &Analysis, mut plan: Plan, host: &Host) -> Emitted 
     let phis = function.blocks.iter().flat_map(|block| &block.phis);
     live_in.iter().flatten().chain(phis).for_each(|var| slotted[var.index()] = true);
 
-    let (sites, text, block, mask, values, located, bundles_end, outlines, in_outline) = Default::default();
-    let stage_size = STAGE_SLOT;
     let mut emitter = Emitter {
         analysis,
         frames,
         host,
         plan,
-        sites,
-        text,
+        sites: Vec::new(),
+        text: Text::default(),
         slotted,
         floats: values::find_floats(function),
-        block,
-        mask,
-        values,
-        located,
-        bundles_end,
-        stage_size,
-        outlines,
-        in_outline,
+        hoisted: HashMap::new(),
+        phase: 0,
+        block: 0,
+        mask: Name::new(),
+        values: HashMap::new(),
+        located: HashMap::new(),
+        bundles_end: 0,
+        stage_size: STAGE_SLOT,
+        stored_until: 0,
+        retry: None,
+        outlines: false,
+        in_outline: false,
     };
     emitter.outlines = emitter.has_many_scattered_accesses();
-    emitter.entry();
-    (0..function.blocks.len()).for_each(|block| emitter.basic_block(block));
-    let stage = format!("%stage = alloca [{} x i8], align 64", emitter.stage_size);
-    let signature =
-        format!("void @{ENTRY}(ptr %call, ptr %header, ptr %params, ptr %shared, ptr %locals, ptr %frames)");
+    emitter.kernel(&phases(analysis, frames));
+    // Aligning the stack further takes a register, which scalar code has better uses for.
+    let align = if analysis.width == 1 { 16 } else { 64 };
+    let stage = format!("%stage = alloca [{} x i8], align {align}", emitter.stage_size);
+    let signature = format!(
+        "void @{ENTRY}(ptr %call, ptr %header, ptr %params, ptr %shared, ptr %locals, ptr noalias %frames)"
+    );
     Emitted { text: emitter.text.finish(&signature, &stage), plan: emitter.plan, sites: emitter.sites }
 }
 
@@ -140,7 +154,7 @@ impl Emitter<'_> {
     fn recompute(&mut self, var: Var) {
         if let Some(node) = self.analysis.node(var).filter(|_| !self.values.contains_key(&var)) {
             node.args.iter().for_each(|&arg| self.recompute(arg));
-            let value = self.pure(node);
+            let value = self.hoisted.get(&var).cloned().unwrap_or_else(|| self.pure(node));
             self.define(var, value);
         }
     }
@@ -152,7 +166,7 @@ impl Emitter<'_> {
             return Value::Scalar(ty.all(constant));
         }
         Value::Scalar(match node.op {
-            LINEAR_THREAD => "%first".into(),
+            LINEAR_THREAD => self.own("%first"),
             Op::Special(special) => {
                 let slot =
                     Header::slot(special).expect("the others were replaced when the block size was known");
@@ -162,6 +176,11 @@ impl Emitter<'_> {
             Op::Param(offset) => self.text.invariant(ty, "%params", offset as usize),
             _ => return self.arithmetic(node),
         })
+    }
+
+    /// The current phase's own version of a name or a label.
+    fn own(&self, name: impl Display) -> Name {
+        format!("{name}.{}", self.phase)
     }
 
     /// The mask with every lane of a group.

@@ -13,23 +13,19 @@ use super::control::mask_slot;
 use super::entry::{NEXT_GROUP, point};
 use super::text::{I32, I64, Name, value};
 use super::values::Value;
-use crate::analysis::{PauseKind, union};
+use crate::analysis::{PauseKind, always_pauses, union};
 use crate::runtime::{Action, Call, STAGE_SLOT};
 use crate::ssa::Node;
 
 impl Emitter<'_> {
-    fn pause_here(&self) -> Option<usize> {
-        self.frames.pauses.binary_search_by_key(&self.block, |pause| pause.block).ok()
-    }
-
     /// An instruction at which threads may have to wait. Gives its results for when they need not.
     pub(super) fn wait(&mut self, node: &Node) -> Vec<Value> {
-        let Some(pause) = self.pause_here() else { return self.collective(node) };
-        let park = self.text.fresh("park");
-        let complete = match node.op {
-            Op::Barrier(_) | Op::Yield => "false".into(),
-            _ => self.members_are_here(node),
-        };
+        let Some(pause) = self.frames.pause_at(self.block) else { return self.collective(node) };
+        if always_pauses(node.op) {
+            self.park(pause, node);
+            return Vec::new();
+        }
+        let (park, complete) = (self.text.fresh("park"), self.members_are_here(node));
         let (values, carry_on) = (self.values.clone(), self.text.fresh("complete"));
         self.text.expect(&complete, &park);
         self.text.jump(&carry_on);
@@ -37,10 +33,7 @@ impl Emitter<'_> {
         self.park(pause, node);
         self.values = values;
         self.text.label(&carry_on);
-        match node.op {
-            Op::Barrier(_) | Op::Yield => node.outs.iter().map(|_| Value::Scalar("undef".into())).collect(),
-            _ => self.collective(node),
-        }
+        self.collective(node)
     }
 
     fn park(&mut self, pause: usize, node: &Node) {
@@ -74,32 +67,34 @@ impl Emitter<'_> {
         self.go_on(&[], None);
     }
 
-    /// At the end of a loop that sweeps memory, gives the next group a turn. What follows is then unreachable.
-    pub(super) fn rotate(&mut self, header: usize) {
-        let Some(pause) = self.pause_here().filter(|&at| self.frames.pauses[at].kind == PauseKind::Rotation)
+    /// At the end of a loop that sweeps memory, gives the next group a turn. Says whether it did.
+    pub(super) fn rotate(&mut self, header: usize) -> bool {
+        let Some(pause) =
+            self.frames.pause_at(self.block).filter(|&at| self.frames.pauses[at].kind == PauseKind::Rotation)
         else {
-            return;
+            return false;
         };
         self.save(pause);
         for (position, block) in union(&self.analysis.waiting[self.block], &[header]).into_iter().enumerate()
         {
-            let (mask, at) =
-                (self.text.load(I32, &mask_slot(block)), self.text.offset("%frame", 4 + 4 * position));
+            let (mask, at) = (
+                self.text.load(I32, &mask_slot(block)),
+                self.text.offset(&self.own("%frame"), 4 + 4 * position),
+            );
             self.text.store(I32, &mask, &at);
         }
         self.text.store(I32, "1", "%rotated");
         self.leave_group(pause);
-        let unreachable = self.text.fresh("rotated");
-        self.text.label(&unreachable);
+        true
     }
 
     fn leave_group(&mut self, pause: usize) {
         if !self.full() {
             let live = self.text.load(I32, "%live");
-            self.text.store(I32, &live, "%frame");
+            self.text.store(I32, &live, &self.own("%frame"));
         }
-        self.text.store(I32, &point(pause).to_string(), "%point");
-        self.text.jump(NEXT_GROUP);
+        self.text.store(I32, &point(pause).to_string(), &self.own("%point"));
+        self.text.jump(&self.own(NEXT_GROUP));
     }
 
     fn travels(&self, var: Var) -> bool {
@@ -111,7 +106,7 @@ impl Emitter<'_> {
     }
 
     fn in_frame(&mut self, var: Var) -> Name {
-        self.text.offset("%frame", self.frames.offset(var))
+        self.text.offset(&self.own("%frame"), self.frames.offset(var))
     }
 
     fn save(&mut self, pause: usize) {
@@ -133,11 +128,14 @@ impl Emitter<'_> {
     pub(super) fn resume(&mut self, number: usize) {
         let pause = &self.frames.pauses[number];
         let block = &self.analysis.function.blocks[pause.block];
-        self.text.label(&format!("resume{number}"));
         self.block = pause.block;
         self.values.clear();
         if self.plan.self_scheduled {
-            self.mask = if self.full() { I32.all(self.all_lanes()) } else { self.text.load(I32, "%frame") };
+            self.mask = if self.full() {
+                I32.all(self.all_lanes())
+            } else {
+                self.text.load(I32, &self.own("%frame"))
+            };
             self.text.store(I32, &self.mask, "%live");
         } else {
             self.mask = self.text.invariant(I32, "%call", offset_of!(Call, mask));
@@ -166,7 +164,7 @@ impl Emitter<'_> {
         if pause.kind == PauseKind::Rotation {
             let candidates = union(&self.analysis.waiting[pause.block], &[next]);
             for (position, &block) in candidates.iter().enumerate() {
-                let at = self.text.offset("%frame", 4 + 4 * position);
+                let at = self.text.offset(&self.own("%frame"), 4 + 4 * position);
                 let mask = self.text.load(I32, &at);
                 self.text.store(I32, &mask, &mask_slot(block));
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
-use std::mem::take;
+use std::mem::{swap, take};
 
 use anywarp_ir::Ty;
 
@@ -99,6 +99,8 @@ impl Display for Type {
 #[derive(Default)]
 pub(super) struct Text {
     body: String,
+    /// What the kernel's function runs once, before its body.
+    prologue: String,
     declarations: BTreeSet<String>,
     /// The parameters and body of each function that is finished.
     functions: Vec<String>,
@@ -135,6 +137,13 @@ impl Text {
 
     pub(super) fn branch(&mut self, condition: &str, then: &str, otherwise: &str) {
         line!(self, "br i1 {condition}, label %{then}, label %{otherwise}");
+    }
+
+    /// Carries on if `condition` holds.
+    pub(super) fn require(&mut self, condition: &str, otherwise: &str) {
+        let then = self.fresh("ok");
+        self.branch(condition, &then, otherwise);
+        self.label(&then);
     }
 
     /// Carries on if `condition` holds, as it nearly always does.
@@ -184,12 +193,16 @@ impl Text {
         self.cast(op, from, value, from.with_bits(bits))
     }
 
+    /// Adds a line to the module, unless it is there.
+    pub(super) fn declare(&mut self, declaration: &str) {
+        self.declarations.insert(format!("{declaration}\n"));
+    }
+
     /// Calls `llvm.NAME`, declaring it.
     pub(super) fn intrinsic(&mut self, name: &str, result: Type, args: &[(Type, &str)]) -> Name {
         let list =
             |item: &dyn Fn(&(Type, &str)) -> String| args.iter().map(item).collect::<Vec<_>>().join(", ");
-        self.declarations
-            .insert(format!("declare {result} @llvm.{name}({})\n", list(&|(ty, _)| ty.to_string())));
+        self.declare(&format!("declare {result} @llvm.{name}({})", list(&|(ty, _)| ty.to_string())));
         value!(self, "call {result} @llvm.{name}({})", list(&|(ty, value)| format!("{ty} {value}")))
     }
 
@@ -197,6 +210,16 @@ impl Text {
     pub(super) fn overloaded(&mut self, name: &str, ty: Type, args: &[&str]) -> Name {
         let args: Vec<_> = args.iter().map(|&arg| (ty, arg)).collect();
         self.intrinsic(&format!("{name}.{}", ty.suffix()), ty, &args)
+    }
+
+    /// The same integer, which LLVM cannot see through until it chooses instructions.
+    pub(super) fn opaque(&mut self, ty: Type, value: &str) -> Name {
+        self.overloaded("expect", ty, &[value, "0"])
+    }
+
+    /// The same integer, which LLVM can never see through, nor move.
+    pub(super) fn pinned(&mut self, ty: Type, value: &str) -> Name {
+        value!(self, "call {ty} asm sideeffect \"\", \"=r,0\"({ty} {value})")
     }
 
     /// `ctlz` or `cttz`, defined for zero too.
@@ -242,13 +265,21 @@ impl Text {
 
     pub(super) fn masked_store(&mut self, ty: Type, values: &str, pointer: &str, flags: &str) {
         let (name, mask) = (format!("@llvm.masked.store.{}.p0", ty.suffix()), ty.with_bits(1));
-        self.declarations.insert(format!("declare void {name}({ty}, ptr, i32, {mask})\n"));
+        self.declare(&format!("declare void {name}({ty}, ptr, i32, {mask})"));
         line!(self, "call void {name}({ty} {values}, ptr {pointer}, i32 1, {mask} {flags})");
     }
 
     pub(super) fn prefetch(&mut self, pointer: &str) {
-        self.declarations.insert("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)\n".into());
+        self.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
         line!(self, "call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)");
+    }
+
+    /// Writes straight code at the start of the kernel's function.
+    pub(super) fn in_prologue<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        swap(&mut self.body, &mut self.prologue);
+        let result = write(self);
+        swap(&mut self.body, &mut self.prologue);
+        result
     }
 
     /// Sets the current function aside, to write another.
@@ -275,6 +306,9 @@ impl Text {
         let functions = self.functions.into_iter().enumerate().map(define);
         let declarations: String = functions.chain(self.declarations).collect();
         let metadata = "!0 = !{}\n!1 = !{!\"branch_weights\", i32 2000, i32 1}\n";
-        format!("define {signature} #0 {{\n  {first}\n{}}}\n{declarations}{metadata}", self.body)
+        format!(
+            "define {signature} #0 {{\n  {first}\n{}{}}}\n{declarations}{metadata}",
+            self.prologue, self.body
+        )
     }
 }

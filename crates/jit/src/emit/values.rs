@@ -175,20 +175,6 @@ pub(super) fn slot(var: Var) -> Name {
 
 /// For each value, whether it is the result of float arithmetic or may be passed one.
 pub(super) fn find_floats(function: &Function) -> Vec<bool> {
-    let mut floats = vec![false; function.types.len()];
-    for block in function.blocks.iter().chain(&function.blocks) {
-        for node in block
-            .nodes
-            .iter()
-            .filter(|node| node.op == Op::Fma || matches!(node.op, Op::Binary(op) if op.is_float()))
-        {
-            floats[node.outs[0].index()] = true;
-        }
-        for (target, values) in block.edges() {
-            for (phi, value) in function.blocks[target].phis.iter().zip(values) {
-                floats[phi.index()] |= floats[value.index()];
-            }
-        }
-    }
-    floats
+    function
+        .derived(|node| node.op == Op::Fma || matches!(node.op, Op::Binary(op) if op.is_float()), |_| false)
 }

@@ -1,6 +1,7 @@
 //! What the processor can do, found without LLVM so that a warm cache does not need it.
 
 use crate::Error;
+use crate::analysis::Registers;
 
 pub(crate) struct Host {
     /// LLVM's feature list.
@@ -8,8 +9,7 @@ pub(crate) struct Host {
     pub(crate) avx2: bool,
     pub(crate) half_conversions: bool,
     pub(crate) mask_registers: bool,
-    /// How many 32-bit values the vector registers hold in all.
-    pub(crate) register_words: u32,
+    pub(crate) registers: Registers,
 }
 
 impl Host {
@@ -18,15 +18,13 @@ impl Host {
         let mut names = detected().ok_or(Error::Architecture)?;
         names.retain(|name| !without.iter().any(|prefix| name.starts_with(prefix)));
         let has = |name| names.contains(&name);
+        let (count, words) = if has("avx512f") { (32, 16) } else { (16, if has("avx") { 8 } else { 4 }) };
         Ok(Self {
             features: names.iter().map(|name| format!("+{name}")).collect::<Vec<_>>().join(","),
             avx2: has("avx2"),
             half_conversions: has("f16c"),
             mask_registers: has("avx512bw"),
-            register_words: [("avx512f", 32 * 16), ("avx", 16 * 8)]
-                .iter()
-                .find(|(n, _)| has(n))
-                .map_or(16 * 4, |f| f.1),
+            registers: Registers { count, words },
         })
     }
 }

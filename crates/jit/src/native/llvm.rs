@@ -13,7 +13,7 @@ use crate::Error;
 
 /// The PTX was optimised when it was made, and the text is already vectorised, so this only tidies up.
 pub(super) const PASSES: &str =
-    "function(mem2reg,early-cse<memssa>,simplifycfg,instcombine,simplifycfg,adce)";
+    "function(mem2reg,early-cse<memssa>,simplifycfg,instcombine,simplifycfg,loop-mssa(licm),adce)";
 /// LLVM recurses deeply on large functions, and the launching thread may have a small stack.
 const STACK: usize = 256 << 20;
 const TRIPLE: &CStr = c"x86_64-unknown-linux-gnu";

@@ -20,7 +20,8 @@ pub(crate) type Entry = unsafe extern "C" fn(*mut Call, *const Header, *mut u8, 
 /// One run of the generated function.
 #[repr(C)]
 pub(crate) struct Call<'c, 'a> {
-    pub(crate) perform: unsafe extern "C" fn(*mut Call, u32, u32, u32, *mut u8, u64) -> u32,
+    pub(crate) perform: unsafe extern "C" fn(*mut Call),
+    pub(crate) message: Message,
     /// The rest of the public fields describe the fragment to run, if the scheduler is in charge.
     pub(crate) warp: u32,
     pub(crate) point: u32,
@@ -32,6 +33,20 @@ pub(crate) struct Call<'c, 'a> {
     block: &'c Block<'a>,
     parking: Option<&'c mut Warp>,
     failure: Option<Box<Result<Fault, Box<dyn Any + Send>>>>,
+}
+
+/// What generated code fills in before it calls [`perform`].
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Message {
+    pub(crate) site: u32,
+    /// The group's first thread, and its active lanes.
+    pub(crate) first: u32,
+    pub(crate) mask: u32,
+    /// The answer. The code returns at once if it is not zero.
+    pub(crate) failed: u32,
+    pub(crate) stage: *mut u8,
+    pub(crate) base: u64,
 }
 
 /// A place where generated code calls Rust.
@@ -68,9 +83,9 @@ pub(crate) unsafe fn run(
     turn: Option<(&mut Warp, &Fragment)>,
 ) -> Result<(), Fault> {
     let (scalars, results) = (std::ptr::null(), std::ptr::null());
-    let (warp, point, mask, live, parking, failure) = Default::default();
+    let (message, warp, point, mask, live, parking, failure) = Default::default();
     let mut call =
-        Call { perform, warp, point, mask, live, scalars, results, sites, block, parking, failure };
+        Call { perform, message, warp, point, mask, live, scalars, results, sites, block, parking, failure };
     if let Some((warp, fragment)) = turn {
         (call.warp, call.live, call.results) = (warp.first / WARP as u32, warp.live, warp.results.as_ptr());
         (call.mask, call.scalars) = (fragment.mask, fragment.scalars.as_ptr());
@@ -86,32 +101,26 @@ pub(crate) unsafe fn run(
     }
 }
 
-/// What generated code calls. It returns at once if the result is not zero.
+/// What generated code calls.
 ///
 /// # Safety
 ///
-/// `call` must be the one that the code was given, and `stage` must hold the site's operands for the lanes in `mask`.
-unsafe extern "C" fn perform(
-    call: *mut Call,
-    site: u32,
-    first: u32,
-    mask: u32,
-    stage: *mut u8,
-    base: u64,
-) -> u32 {
+/// `call` must be the one that the code was given, and its stage must hold the site's operands for the active lanes.
+unsafe extern "C" fn perform(call: *mut Call) {
     // SAFETY: the caller's promise. Generated code does not use `call` until this returns.
     let call = unsafe { &mut *call };
+    let Message { site, first, mask, stage, base, .. } = call.message;
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let request =
             Request { site: &call.sites[site as usize], block: call.block, first, mask, stage, base };
         request.perform(call.parking.as_deref_mut())
     }));
     call.failure = match outcome {
-        Ok(Ok(())) => return 0,
+        Ok(Ok(())) => return,
         Ok(Err(fault)) => Some(Box::new(Ok(fault))),
         Err(payload) => Some(Box::new(Err(payload))),
     };
-    1
+    call.message.failed = 1;
 }
 
 /// One call from generated code.

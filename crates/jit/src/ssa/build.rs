@@ -1,6 +1,6 @@
 //! Renaming a kernel's variables into single assignments, and folding constants on the way.
 
-use anywarp_ir::{Axis, BinOp, Inst, Kernel, Op, Special, Terminator, Ty, Var, WARP};
+use anywarp_ir::{Axis, BinOp, Inst, IntCmp, Kernel, Op, Special, Terminator, Ty, Var, WARP};
 use anywarp_launch::Dim3;
 use smallvec::SmallVec;
 
@@ -182,6 +182,23 @@ impl Builder<'_> {
         out
     }
 
+    fn node(&self, var: Var) -> Option<&Node> {
+        let nodes = &self.function.blocks[*self.homes.get(var.index())?].nodes;
+        // Looking only at the latest keeps a long block from taking quadratic time.
+        nodes.iter().rev().take(8).find(|node| node.outs.contains(&var))
+    }
+
+    /// Two signed values, if the only way into this block is by a test that the first is less than the second.
+    fn known_order(&self) -> Option<(Var, Var)> {
+        let [edge] = &self.incoming[self.block][..] else { return None };
+        let test = self.node(self.function.blocks[edge.from].end.condition()?)?;
+        match (test.op, edge.number) {
+            (Op::IntCmp(IntCmp::LtS), 0) => Some((test.args[0], test.args[1])),
+            (Op::IntCmp(IntCmp::LeS), 1) => Some((test.args[1], test.args[0])),
+            _ => None,
+        }
+    }
+
     /// The operand that the result always equals, if there is one.
     fn identity(&self, op: Op, ty: Ty, args: &[Var]) -> Option<Var> {
         use BinOp::{Add, And, DivS, DivU, Mul, Or, Shl, ShrS, ShrU, Sub, Xor};
@@ -190,6 +207,17 @@ impl Builder<'_> {
             (Op::Select, &[_, a, b]) if a == b => Some(a),
             (Op::Select, &[condition, a, b]) => {
                 self.function.constant(condition).map(|c| if c != 0 { a } else { b })
+            }
+            // This is how nvcc starts to count a loop's iterations, just after testing that there are some.
+            (Op::Binary(BinOp::MaxS), &[a, b]) => {
+                let (low, high) = self.known_order()?;
+                let next = |node: &Node| {
+                    node.op == Op::Binary(Add)
+                        && node.args[0] == low
+                        && self.function.constant(node.args[1]) == Some(1)
+                };
+                let other = if a == high { b } else { Some(a).filter(|_| b == high)? };
+                self.node(other).filter(|node| next(node)).map(|_| high)
             }
             (Op::Binary(op), &[a, b]) => match (op, self.function.constant(b)?) {
                 (Add | Sub | Or | Xor | Shl | ShrS | ShrU, 0) | (Mul | DivS | DivU, 1) => Some(a),

@@ -145,15 +145,33 @@ impl Function {
         position.map(|position| &self.blocks[block].nodes[position])
     }
 
+    /// What a block passes to its successors: for each phi, its block, the phi and the value.
+    pub(crate) fn transfers(&self, block: usize) -> impl Iterator<Item = (usize, Var, Var)> {
+        self.blocks[block].edges().flat_map(|(target, values)| {
+            self.blocks[target].phis.iter().zip(values).map(move |(&phi, &value)| (target, phi, value))
+        })
+    }
+
+    /// For each value, whether it is the result of a `source`, or follows from one through phis and the nodes that `carry`.
+    pub(crate) fn derived(&self, source: impl Fn(&Node) -> bool, carry: impl Fn(&Node) -> bool) -> Vec<bool> {
+        let mut derived = vec![false; self.types.len()];
+        // A second pass carries what the first found around loops.
+        for (index, block) in self.blocks.iter().enumerate().cycle().take(2 * self.blocks.len()) {
+            for node in &block.nodes {
+                let reached = source(node) || carry(node) && node.args.iter().any(|arg| derived[arg.index()]);
+                node.outs.iter().for_each(|out| derived[out.index()] |= reached);
+            }
+            self.transfers(index).for_each(|(_, phi, value)| derived[phi.index()] |= derived[value.index()]);
+        }
+        derived
+    }
+
     /// For each phi, the values that it may take, with the block that passes each.
     pub(crate) fn phi_inputs(&self) -> HashMap<Var, SmallVec<[(usize, Var); 2]>> {
         let mut inputs: HashMap<_, SmallVec<_>> = HashMap::new();
-        for (index, block) in self.blocks.iter().enumerate() {
-            for (target, values) in block.edges() {
-                for (&phi, &value) in self.blocks[target].phis.iter().zip(values) {
-                    inputs.entry(phi).or_default().push((index, value));
-                }
-            }
+        for index in 0..self.blocks.len() {
+            self.transfers(index)
+                .for_each(|(_, phi, value)| inputs.entry(phi).or_default().push((index, value)));
         }
         inputs
     }

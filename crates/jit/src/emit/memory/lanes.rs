@@ -10,9 +10,9 @@ use anywarp_ir::{AtomicOp, BinOp, Op, Space};
 use super::check::Scattered;
 use super::{BUFFER, Shape};
 use crate::emit::Emitter;
-use crate::emit::text::{I32, Name, Type, line, value};
+use crate::emit::text::{I32, I64, Name, line, value};
 
-/// How many lanes one iteration visits. A gather stores them at once, so the load of its result need not wait.
+/// How many lanes one iteration of a scatter visits.
 const CHUNK: u32 = 8;
 
 impl Emitter<'_> {
@@ -32,52 +32,48 @@ impl Emitter<'_> {
         self.text.label(&after);
     }
 
-    fn item(&mut self, array: &str, ty: Type, index: &str) -> Name {
-        value!(self.text, "getelementptr {ty}, ptr {array}, i32 {index}")
-    }
-
-    /// Where a lane's bytes are, given that the indices are on the stage.
-    fn place(&mut self, scattered: &Scattered, lane: &str) -> Name {
-        let ty = scattered.ty.element();
-        let at = self.item("%stage", ty, lane);
-        let index = self.text.load(ty, &at);
-        let index = self.text.resize(ty, &index, 64, false);
-        let offset = self.text.with("mul", ty.with_bits(64), &index, scattered.scale);
-        self.text.offset(&scattered.base, offset)
-    }
-
-    /// Loads every lane into the buffer, with no gaps.
-    pub(super) fn gather(&mut self, shape: &Shape, scattered: &Scattered) {
-        let (ty, width) = (scattered.ty, self.analysis.width);
-        let indices = if self.full() {
-            scattered.indices.clone()
-        } else {
-            self.blend(ty, &self.mask.clone(), &scattered.indices, &ty.all(0))
-        };
-        line!(self.text, "store {ty} {indices}, ptr %stage, align 64");
-        let buffer = self.buffer(BUFFER, shape.size as usize * width as usize);
-        // Up to eight bytes are one integer. More are moved a lane at a time.
-        let (item, chunk) = match shape.size {
-            ..=8 => (I32.with_bits(8 * shape.size as u32), CHUNK.min(width)),
-            _ => (I32.times(shape.size as u32 / 4), 1),
-        };
-        self.repeat("0", width.into(), |this, first| {
-            let (mut values, all) =
-                (Name::from("undef"), if item.lanes == 0 { item.times(chunk) } else { item });
-            for n in 0..chunk {
-                let lane = this.text.with("add", I32, first, n.into());
-                let place = this.place(scattered, &lane);
-                let value = value!(this.text, "load {} {item}, ptr {place}, align 1", shape.volatile());
-                values = if all == item {
-                    value
-                } else {
-                    value!(this.text, "insertelement {all} {values}, {item} {value}, i32 {n}")
-                };
-            }
-            let at = this.item(&buffer, item, first);
-            line!(this.text, "store {all} {values}, ptr {at}, align 1");
+    /// Calls `body` with the first lane of each chunk of this many.
+    pub(super) fn each_chunk(&mut self, chunk: u32, body: impl FnOnce(&mut Self, &str)) {
+        if chunk == self.analysis.width {
+            return body(self, "0");
+        }
+        self.repeat("0", self.analysis.width.into(), |this, first| {
+            body(this, first);
             this.text.with("add", I32, first, chunk.into())
         });
+    }
+
+    /// A lane's item in an array whose items have this size.
+    pub(super) fn item(&mut self, array: &str, size: u64, lane: &str) -> Name {
+        value!(self.text, "getelementptr [{size} x i8], ptr {array}, i32 {lane}")
+    }
+
+    /// Puts the indices where [`places`](Self::places) finds them.
+    pub(super) fn stage_indices(&mut self, scattered: &Scattered, indices: &str) {
+        if scattered.even.is_none() {
+            line!(self.text, "store {} {indices}, ptr %stage, align 8", scattered.ty);
+        }
+    }
+
+    /// Where the bytes of `count` lanes are, from lane `first` on.
+    pub(super) fn places(&mut self, scattered: &Scattered, first: &str, count: u32) -> Vec<Name> {
+        let (ty, text) = (scattered.ty.element(), &mut self.text);
+        let first = text.resize(I32, first, 64, false);
+        let mut place = |n: u32| {
+            let lane = text.with("add", I64, &first, n.into());
+            let index = if let Some((start, step)) = &scattered.even {
+                let (start, distance) =
+                    (text.resize(ty, start, 64, false), text.with("mul", I64, &lane, *step as u64));
+                text.binary("add", I64, &start, &distance)
+            } else {
+                let at = value!(text, "getelementptr {ty}, ptr %stage, i64 {lane}");
+                let index = text.load(ty, &at);
+                text.resize(ty, &index, 64, false)
+            };
+            let offset = text.with("mul", I64, &index, scattered.scale);
+            text.offset(&scattered.base, offset)
+        };
+        (0..count).map(&mut place).collect()
     }
 
     /// Whether [`scatter`](Self::scatter) can do this store or atomic. Only this thread uses the block's shared
@@ -99,11 +95,11 @@ impl Emitter<'_> {
     pub(super) fn scatter(&mut self, shape: &Shape, scattered: &Scattered) {
         let (ty, width, mask) = (scattered.ty, self.analysis.width, self.mask.clone());
         if !self.full() && shape.access.space != Space::Shared {
-            line!(self.text, "store {ty} {}, ptr %stage, align 64", scattered.indices);
+            self.stage_indices(scattered, &scattered.indices);
             return self.repeat(&mask, 0, |this, left| {
                 let lane = this.text.count_zeros("cttz", I32, left);
-                let place = this.place(scattered, &lane);
-                this.put(shape, &lane, &place);
+                let place = this.places(scattered, &lane, 1);
+                this.put(shape, &lane, &place[0]);
                 let below = this.text.with("sub", I32, left, 1);
                 this.text.binary("and", I32, left, &below)
             });
@@ -113,21 +109,21 @@ impl Emitter<'_> {
         let end = self.text.resize(I32, &end, ty.bits, false);
         let padding = self.text.splat(ty, &end);
         let indices = self.blend(ty, &mask, &scattered.indices, &padding);
-        line!(self.text, "store {ty} {indices}, ptr %stage, align 64");
+        self.stage_indices(scattered, &indices);
         let chunk = CHUNK.min(width);
-        self.repeat("0", width.into(), |this, first| {
+        self.each_chunk(chunk, |this, first| {
             // Where a processor does not guess that a load misses earlier stores, it must know their addresses first.
-            let lanes: Vec<Name> = (0..chunk).map(|n| this.text.with("add", I32, first, n.into())).collect();
-            let places: Vec<Name> = lanes.iter().map(|lane| this.place(scattered, lane)).collect();
-            lanes.iter().zip(places).for_each(|(lane, place)| this.put(shape, lane, &place));
-            this.text.with("add", I32, first, chunk.into())
+            for (n, place) in (0..).zip(this.places(scattered, first, chunk)) {
+                let lane = this.text.with("add", I32, first, n);
+                this.put(shape, &lane, &place);
+            }
         });
     }
 
     fn put(&mut self, shape: &Shape, lane: &str, place: &str) {
         let (buffer, element, data) = (self.text.offset("%stage", BUFFER), shape.element, shape.node.data());
         let mut ty = if shape.count == 1 { element } else { element.times(shape.count) };
-        let at = self.item(&buffer, ty, lane);
+        let at = self.item(&buffer, shape.dense() as u64, lane);
         let mut new = match data {
             &[only] if self.analysis.facts(only).is_uniform() => self.scalar(only),
             _ => value!(self.text, "load {ty}, ptr {at}, align 1"),

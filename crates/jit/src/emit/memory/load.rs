@@ -1,6 +1,6 @@
 //! Loads. Neighbouring ones are checked together and ahead, which leaves the code that uses them free of branches.
 
-use anywarp_ir::{BinOp, Op, Order, Space, Var, WARP};
+use anywarp_ir::{Op, Order, Space, Var, WARP};
 
 use super::check::MAX_SPAN;
 use super::{BUFFER, Shape};
@@ -39,13 +39,15 @@ impl<'a> Emitter<'a> {
         if !self.located.contains_key(&key) {
             if self.is_run(&shape) {
                 self.locate_runs(shape, position);
+            } else if let fields @ [_, _, ..] = &self.fields_loaded(shape, position)[..] {
+                self.locate_fields(fields);
             } else {
                 let pointer = self.outline(&shape, |this| this.locate_lanes(&shape));
                 self.located.insert(key, pointer);
             }
         }
         let pointer = self.located.remove(&key).unwrap_or_default();
-        self.prefetch_for_next_group(&shape, &pointer);
+        self.prefetch_in_loop(&shape, &pointer);
         let values = self.unpack(&shape, &pointer, shape.pitch());
         shape.node.outs.iter().zip(values).for_each(|(&out, value)| self.define(out, value));
     }
@@ -57,14 +59,14 @@ impl<'a> Emitter<'a> {
         let buffer = self.buffer(BUFFER, shape.size as usize * self.analysis.width as usize);
         let mut direct = String::new();
         if let Some(stride) = shape.run {
-            let [pointer, _] = self.check_run(shape, stride, [0, 0], &scattered);
+            let pointer = self.check_run(shape, stride, [0, 0], &scattered);
             direct = format!(", [{pointer}, %{}]", self.text.here);
             self.text.jump(&located);
             self.text.label(&scattered);
         }
         if self.can_scatter(shape) {
             let lanes = self.check_scattered(shape, &slow);
-            self.gather(shape, &lanes);
+            self.gather(shape, &lanes, &[(0, buffer.clone())]);
             self.text.jump(&buffered);
             self.text.label(&slow);
         }
@@ -78,18 +80,33 @@ impl<'a> Emitter<'a> {
 
     /// Finds where to load from, for a run and for the others that can be checked now.
     fn locate_runs(&mut self, first: Shape<'a>, position: usize) {
-        let (bundles, width) = (self.bundles(first, position), self.analysis.width);
-        let [slow, located] = ["slow", "located"].map(|stem| self.text.fresh(stem));
+        let bundles = self.bundles(first, position);
+        let slow = self.retry.clone().unwrap_or_else(|| self.text.fresh("slow"));
         let check =
             |bundle: &Bundle| self.check_run(&bundle.members[0].0, bundle.stride, bundle.extent, &slow);
-        let direct: Vec<[Name; 2]> = bundles.iter().map(check).collect();
-        let fast_end = self.text.here.clone();
+        let mut pointers: Vec<Name> = bundles.iter().map(check).collect();
+        if self.retry.is_none() {
+            pointers = self.fall_back_on_rust(&bundles, &pointers, &slow);
+        }
+        for (bundle, pointer) in bundles.iter().zip(pointers) {
+            self.prefetch_along_row(&bundle.members[0].0, &pointer);
+            for (shape, distance) in &bundle.members {
+                let pointer = self.text.offset(&pointer, distance);
+                self.located.insert(shape.node.outs[0], pointer);
+            }
+        }
+    }
+
+    /// Has Rust fill a buffer for each bundle at the label `slow`. Gives pointers to those, or else the `direct` ones.
+    fn fall_back_on_rust(&mut self, bundles: &[Bundle], direct: &[Name], slow: &str) -> Vec<Name> {
+        let (width, located, fast_end) =
+            (self.analysis.width, self.text.fresh("located"), self.text.here.clone());
         self.text.jump(&located);
 
-        self.text.label(&slow);
-        let (mut buffers, mut free) =
-            (Vec::new(), if self.located.is_empty() { BUNDLE_BUFFERS } else { self.bundles_end });
-        for bundle in &bundles {
+        self.text.label(slow);
+        let mut buffers = Vec::new();
+        let mut free = self.free_for_bundles();
+        for bundle in bundles {
             let (before, size) = bundle.reach(width);
             buffers.push(self.buffer(free + before, size - before));
             for (shape, distance) in &bundle.members {
@@ -106,38 +123,38 @@ impl<'a> Emitter<'a> {
         self.text.jump(&located);
 
         self.text.label(&located);
-        let merge = |([direct, _], buffer): (&[Name; 2], &Name)| {
+        let merge = |(direct, buffer): (&Name, &Name)| {
             value!(self.text, "phi ptr [{direct}, %{fast_end}], [{buffer}, %{slow_end}]")
         };
-        let pointers: Vec<Name> = direct.iter().zip(&buffers).map(merge).collect();
-        for (bundle, pointer) in bundles.iter().zip(pointers) {
-            for (shape, distance) in &bundle.members {
-                let pointer = self.text.offset(&pointer, distance);
-                self.located.insert(shape.node.outs[0], pointer);
-            }
-        }
+        direct.iter().zip(&buffers).map(merge).collect()
     }
 
-    /// Sorts `first` and the runs after it into bundles, computing their addresses now. It stops at anything that
-    /// might write memory, or the part of the stage where their buffers will be.
+    /// Where on the stage the loads that were located ahead leave room for more buffers.
+    pub(super) fn free_for_bundles(&self) -> usize {
+        if self.located.is_empty() { BUNDLE_BUFFERS } else { self.bundles_end }
+    }
+
+    /// The later loads that may be located along with `first`. They end at anything that might write memory, or the
+    /// part of the stage where their buffers will be.
+    pub(super) fn loads_ahead(&self, first: &Shape, position: usize) -> Vec<Shape<'a>> {
+        let movable = |op| matches!(op, Op::Load(it) if it.order == Order::Weak && it.space != Space::Local);
+        let ahead = if first.access.order == Order::Weak { LOOK_AHEAD } else { 0 };
+        let later =
+            self.effects_after(position).take_while(|&(at, node)| at <= position + ahead && movable(node.op));
+        later
+            .filter(|(_, node)| !self.located.contains_key(&node.outs[0]))
+            .map(|(_, node)| self.shape(node))
+            .collect()
+    }
+
+    /// Sorts `first` and the runs after it into bundles, computing their addresses now.
     fn bundles(&mut self, first: Shape<'a>, position: usize) -> Vec<Bundle<'a>> {
-        let analysis = self.analysis;
         let start =
             |shape: Shape<'a>| Bundle { members: vec![(shape, 0)], stride: shape.pitch(), extent: [0, 0] };
         let mut bundles = vec![start(first)];
-        let ahead = if first.access.order == Order::Weak { LOOK_AHEAD } else { 0 };
-        for node in analysis.function.blocks[self.block].nodes[position + 1..].iter().take(ahead) {
-            if node.op.is_pure() && self.is_inline(node) {
-                continue;
-            }
-            if !matches!(node.op, Op::Load(access) if access.order == Order::Weak && access.space != Space::Local)
-            {
-                break;
-            }
-            let shape = self.shape(node);
-            let ready = !self.located.contains_key(&node.outs[0])
-                && node.args.iter().all(|&arg| self.can_hoist(arg, 0));
-            if !ready || shape.run.is_none() {
+        for shape in self.loads_ahead(&first, position) {
+            let node = shape.node;
+            if shape.run.is_none() || !node.args.iter().all(|&arg| self.can_hoist(arg, 0)) {
                 continue;
             }
             if !bundles.iter_mut().any(|bundle| self.admit(bundle, shape)) {
@@ -166,15 +183,10 @@ impl<'a> Emitter<'a> {
     /// Adds a run to a bundle, if it belongs there.
     fn admit(&self, bundle: &mut Bundle<'a>, shape: Shape<'a>) -> bool {
         let first = bundle.members[0].0;
-        let [(root, offset), (other_root, other_offset)] =
-            [first, shape].map(|shape| self.peel(shape.node.args[0]));
-        let distance = self.analysis.function.ty(root).signed(other_offset.wrapping_sub(offset));
+        let Some(distance) = self.distance(&first, &shape) else { return false };
         // Runs that overlap share places in the buffer, which is wrong if an index wraps between their lanes.
-        let fits = (root, shape.access.space, shape.size, shape.run)
-            == (other_root, first.access.space, first.size, first.run)
-            && [first, shape].iter().all(|shape| shape.node.indexing.is_none())
-            && distance.unsigned_abs() < MAX_SPAN
-            && distance % shape.size as i64 == 0;
+        let fits =
+            shape.run == first.run && shape.node.indexing.is_none() && distance.unsigned_abs() < MAX_SPAN;
         let (before, [below, above]) = (bundle.extent, bundle.extent);
         if fits {
             bundle.extent = [below.min(distance), above.max(distance)];
@@ -185,16 +197,5 @@ impl<'a> Emitter<'a> {
         }
         bundle.members.push((shape, distance));
         true
-    }
-
-    /// A value as another plus a constant.
-    fn peel(&self, mut var: Var) -> (Var, u64) {
-        let mut offset = 0u64;
-        while let Some(node) = self.analysis.node(var).filter(|node| node.op == Op::Binary(BinOp::Add))
-            && let Some(constant) = self.analysis.function.constant(node.args[1])
-        {
-            (var, offset) = (node.args[0], offset.wrapping_add(constant));
-        }
-        (var, offset)
     }
 }

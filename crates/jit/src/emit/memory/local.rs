@@ -32,7 +32,9 @@ impl Emitter<'_> {
         let (width, is_load) = (self.analysis.width, matches!(shape.node.op, Op::Load(_)));
         let mut inline = None;
         if shape.run.is_some() {
-            let [_, start] = self.check_run(shape, 0, [0, 0], &slow);
+            self.check_run(shape, 0, [0, 0], &slow);
+            let start = self.scalar(shape.node.args[0]);
+            let start = self.text.resize(I32, &start, 64, false);
             inline = Some((self.interleaved(shape, &start), self.text.here.clone()));
             self.text.jump(&done);
             self.text.label(&slow);
@@ -42,7 +44,7 @@ impl Emitter<'_> {
             let packed = self.pack(shape);
             line!(
                 self.text,
-                "store {} {packed}, ptr {buffer}, align 64",
+                "store {} {packed}, ptr {buffer}, align 8",
                 shape.element.times(width * shape.count)
             );
         }
@@ -82,7 +84,7 @@ impl Emitter<'_> {
         let first = self.text.with("lshr", I64, address, 2);
         let row = self.text.with("add", I64, &first, word);
         let offset = self.text.with("mul", I64, &row, 4 * u64::from(self.analysis.width));
-        self.text.offset("%local", offset)
+        self.text.offset(&self.own("%local"), offset)
     }
 
     fn load_row(&mut self, row: &str) -> Name {

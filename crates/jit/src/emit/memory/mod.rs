@@ -6,6 +6,8 @@
 //! would be, so that one wide access serves all three.
 
 mod check;
+mod fields;
+mod gather;
 mod lanes;
 mod load;
 mod local;
@@ -37,6 +39,8 @@ struct Shape<'n> {
     count: u32,
     /// The bytes that each lane accesses.
     size: u64,
+    /// What its address must be a multiple of: the size, unless this is several accesses taken together.
+    align: u64,
     /// The bytes between lanes if they form a run, or if that is worth testing for.
     run: Option<i64>,
 }
@@ -61,31 +65,38 @@ impl Shape<'_> {
     }
 }
 
-impl<'a> Emitter<'a> {
-    /// Writes the access at this position in the block. A load may bring later ones with it.
+impl Emitter<'_> {
+    /// Writes the access at this position in the block. It may bring later ones with it.
     pub(super) fn access(&mut self, position: usize) {
+        if position < self.stored_until {
+            return;
+        }
         let shape = self.shape(&self.analysis.function.blocks[self.block].nodes[position]);
         if shape.access.order.synchronises() {
             line!(self.text, "fence release");
         }
-        // An inactive lane may be undefined, which would let LLVM choose one value for a check and another for its use.
-        let index = shape.node.index();
-        if let Value::Vector(lanes) = self.get(index) {
-            let frozen = value!(self.text, "freeze {} {lanes}", self.vector_type(index));
-            self.values.insert(index, Value::Vector(frozen));
-        }
+        self.freeze_index(&shape);
         self.prefetch_for_later_block(&shape);
         match shape.node.op {
             _ if self.is_interleaved(&shape) => self.local(&shape),
             Op::Load(_) => self.load(shape, position),
-            _ => self.store(&shape),
+            _ => self.store(shape, position),
         }
         if shape.access.order.synchronises() {
             line!(self.text, "fence acquire");
         }
     }
 
-    fn shape(&self, node: &'a Node) -> Shape<'a> {
+    /// An inactive lane may be undefined, which would let LLVM choose one value for a check and another for its use.
+    fn freeze_index(&mut self, shape: &Shape) {
+        let index = shape.node.index();
+        if let Value::Vector(lanes) = self.get(index) {
+            let frozen = value!(self.text, "freeze {} {lanes}", self.vector_type(index));
+            self.values.insert(index, Value::Vector(frozen));
+        }
+    }
+
+    fn shape<'n>(&self, node: &'n Node) -> Shape<'n> {
         let (access, is_load) = (node.op.access().expect("it is an access"), matches!(node.op, Op::Load(_)));
         let values = if is_load { &node.outs[..] } else { node.data() };
         let (element, count) = (self.scalar_type(values[0]), values.len() as u32);
@@ -103,7 +114,7 @@ impl<'a> Emitter<'a> {
             Space::Param => stride == 0 && is_load,
             _ => stride.unsigned_abs() <= widest && stride % size as i64 == 0,
         });
-        Shape { node, access, element, count, size, run }
+        Shape { node, access, element, count, size, align: size, run }
     }
 
     /// Whether the lanes are known to form a run, without a test of each.
@@ -122,7 +133,7 @@ impl<'a> Emitter<'a> {
         let (node, index) = (shape.node, shape.node.index());
         let (ty, _) = self.kept_as(index);
         let value = self.for_keeping(index, index);
-        line!(self.text, "store {ty} {value}, ptr %stage, align 64");
+        line!(self.text, "store {ty} {value}, ptr %stage, align 8");
         let base = if node.indexing.is_some() { self.scalar(node.args[0]) } else { "0".into() };
         let function = &self.analysis.function;
         let site = AccessSite {

@@ -13,7 +13,7 @@ use crate::emit::text::{Name, line, value};
 /// A kernel with no more accesses than this whose lanes may be anywhere keeps them inline.
 const INLINE_LIMIT: usize = 20;
 /// What every such function is given, under the same names.
-const CONTEXT: &str = "ptr %call, ptr %header, ptr %params, ptr %shared, ptr %local, ptr %stage, i32 %first";
+const CONTEXT: &str = "ptr %call, ptr %header, ptr %params, ptr %shared, ptr %stage";
 
 impl Emitter<'_> {
     pub(in crate::emit) fn has_many_scattered_accesses(&self) -> bool {
@@ -27,8 +27,9 @@ impl Emitter<'_> {
             return body(self);
         }
         let (mut values, site) = (HashMap::new(), self.sites.len());
-        let mut parameters = format!("{CONTEXT}, i32 %site, i32 %mask");
-        let mut arguments = format!("{CONTEXT}, i32 {site}, i32 {}", self.mask);
+        let mut parameters = format!("{CONTEXT}, ptr %local.0, i32 %first.0, i32 %site, i32 %mask");
+        let [local, first] = ["%local", "%first"].map(|name| self.own(name));
+        let mut arguments = format!("{CONTEXT}, ptr {local}, i32 {first}, i32 {site}, i32 {}", self.mask);
         for (position, &var) in shape.node.args.iter().enumerate() {
             let ((ty, form), value) = (self.kept_as(var), self.for_keeping(var, var));
             parameters += &format!(", {ty} %operand{position}");
@@ -40,13 +41,14 @@ impl Emitter<'_> {
         let outer = (
             replace(&mut self.values, values),
             replace(&mut self.mask, mask),
+            replace(&mut self.phase, 0),
             replace(&mut self.in_outline, true),
         );
         let pointer = body(self);
         line!(self.text, "ret ptr {pointer}");
         self.text.label("return");
         line!(self.text, "ret ptr null");
-        (self.values, self.mask, self.in_outline) = outer;
+        (self.values, self.mask, self.phase, self.in_outline) = outer;
         let function = self.text.define_and_resume(&parameters, caller);
 
         let pointer = value!(self.text, "call fastcc ptr {function}({arguments})");

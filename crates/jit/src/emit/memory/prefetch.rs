@@ -1,5 +1,7 @@
 //! Prefetching, where a group touches short pieces of memory far apart, which a processor does not follow by itself.
 
+use std::ops::RangeInclusive;
+
 use anywarp_ir::{Axis, Op, Space, Special, Var};
 
 use super::Shape;
@@ -8,26 +10,50 @@ use crate::emit::text::{I32, I64, Name, value};
 
 /// How many blocks ahead to fetch.
 const DISTANCE: u64 = 2;
+/// How many bytes ahead to fetch along a row.
+const ROW_DISTANCE: i64 = 1024;
+/// Processors do not follow steps of this many bytes.
+const FAR: u64 = 2048;
 /// The most operations that an address may take to compute again.
 const BUDGET: u32 = 48;
 const CACHE_LINE: usize = 64;
 
 impl Emitter<'_> {
     /// A group runs a whole loop before its neighbour does, which will want what lies beside each run that it loads.
-    pub(super) fn prefetch_for_next_group(&mut self, shape: &Shape, pointer: &str) {
-        let in_loop = self
-            .analysis
-            .loops
-            .innermost(self.block)
-            .is_some_and(|body| self.frames.pauses.iter().all(|pause| !body.contains(&pause.block)));
-        let bytes = shape.pitch() * i64::from(self.analysis.width);
-        if in_loop
-            && shape.access.space == Space::Global
-            && self.plan.block.x > self.analysis.width
-            && shape.run > Some(0)
+    /// Nobody does that for the first group, so each also fetches for its own next iteration if that is far away.
+    pub(super) fn prefetch_in_loop(&mut self, shape: &Shape, pointer: &str) {
+        let unbroken =
+            |body: &RangeInclusive<usize>| body.clone().all(|block| self.frames.pause_at(block).is_none());
+        let Some(body) = self.analysis.loops.innermost(self.block).filter(unbroken) else { return };
+        if shape.access.space != Space::Global
+            || self.plan.block.x <= self.analysis.width
+            || shape.run <= Some(0)
         {
-            let beside = self.text.offset(pointer, bytes);
-            self.prefetch_lines(&beside, bytes as u64);
+            return;
+        }
+        let bytes = shape.pitch() * i64::from(self.analysis.width);
+        let far = self.advance(shape, &body).filter(|step| step.unsigned_abs() >= FAR && self.is_run(shape));
+        for distance in [bytes].into_iter().chain(far) {
+            let later = self.text.offset(pointer, distance);
+            self.prefetch_lines(&later, bytes as u64);
+        }
+    }
+
+    /// How many bytes an access moves on in each iteration of a loop.
+    fn advance(&self, shape: &Shape, body: &RangeInclusive<usize>) -> Option<i64> {
+        let (node, of) = (shape.node, |var| self.analysis.advance(var, body));
+        let by_index = node.indexing.map_or(Some(0), |how| of(node.index())?.checked_mul(how.scale));
+        of(node.args[0])?.checked_add(by_index?)
+    }
+
+    /// A lone lane that walks along an array in a short loop is followed by the next, which often goes on from there.
+    /// The processor's own prefetching falls behind when the loop also waits for scattered loads.
+    pub(super) fn prefetch_along_row(&mut self, shape: &Shape, pointer: &str) {
+        let body = self.analysis.loops.innermost(self.block).filter(|_| self.analysis.width == 1);
+        let step = body.and_then(|body| self.advance(shape, &body)).unwrap_or(0);
+        if shape.access.space == Space::Global && (1..=CACHE_LINE as u64).contains(&step.unsigned_abs()) {
+            let ahead = self.text.offset(pointer, step.signum() * ROW_DISTANCE);
+            self.text.prefetch(&ahead);
         }
     }
 

@@ -2,26 +2,34 @@
 
 use anywarp_ir::Space;
 
+use super::fields::Field;
 use super::{BUFFER, Shape};
 use crate::emit::Emitter;
 use crate::emit::text::{I1, I32, Name, line, value};
 
-impl Emitter<'_> {
-    pub(super) fn store(&mut self, shape: &Shape) {
-        let buffer = self.outline(shape, |this| this.write(shape));
+impl<'a> Emitter<'a> {
+    pub(super) fn store(&mut self, shape: Shape<'a>, position: usize) {
+        if let (Some(retry), Some(0)) = (self.retry.clone(), shape.run) {
+            let pointer = self.check_run(&shape, 0, [0, 0], &retry);
+            return self.store_last(&shape, &pointer);
+        }
+        if let fields @ [_, _, ..] = &self.fields_stored(shape, position)[..] {
+            return self.store_fields(fields);
+        }
+        let buffer = self.outline(&shape, |this| this.write(&shape, &[(shape, 0)]));
         if let Some(&old) = shape.node.outs.first() {
-            let value = self.unpack(shape, &buffer, shape.dense()).swap_remove(0);
+            let value = self.unpack(&shape, &buffer, shape.dense()).swap_remove(0);
             self.define(old, value);
         }
     }
 
-    /// Gives the buffer, where an atomic's results are.
-    fn write(&mut self, shape: &Shape) -> Name {
+    /// Gives the buffer, where an atomic's results are. Rust is given the `parts` that the access is made of.
+    pub(super) fn write(&mut self, shape: &Shape, parts: &[Field]) -> Name {
         let [scattered, slow, stored] = ["scattered", "slow", "stored"].map(|stem| self.text.fresh(stem));
         let width = self.analysis.width;
         let (wide, packed) = (shape.element.times(width * shape.count), self.pack(shape));
         if let Some(stride) = shape.run {
-            let [pointer, _] = self.check_run(shape, stride, [0, 0], &scattered);
+            let pointer = self.check_run(shape, stride, [0, 0], &scattered);
             match stride {
                 0 => self.store_last(shape, &pointer),
                 _ => self.store_run(shape, stride, &pointer, packed.clone(), &scattered),
@@ -30,14 +38,16 @@ impl Emitter<'_> {
             self.text.label(&scattered);
         }
         let buffer = self.buffer(BUFFER, (wide.lanes * wide.bits / 8) as usize);
-        line!(self.text, "store {wide} {packed}, ptr {buffer}, align 64");
-        if self.scatters(shape) && !self.is_run(shape) {
+        line!(self.text, "store {wide} {packed}, ptr {buffer}, align 8");
+        if self.scatters(shape) && parts.iter().any(|(part, _)| !self.is_run(part)) {
             let lanes = self.check_scattered(shape, &slow);
             self.scatter(shape, &lanes);
             self.text.jump(&stored);
             self.text.label(&slow);
         }
-        self.access_in_rust(shape, BUFFER, shape.dense());
+        parts
+            .iter()
+            .for_each(|(part, offset)| self.access_in_rust(part, BUFFER + *offset as usize, shape.dense()));
         self.text.jump(&stored);
         self.text.label(&stored);
         self.text.offset("%stage", BUFFER)
@@ -70,7 +80,8 @@ impl Emitter<'_> {
             values = self.text.select(&flags, wide, &values, &old);
         } else if !self.full() {
             let full = self.text.with("icmp eq", I32, &mask, self.all_lanes());
-            let masked = self.host.mask_registers || self.host.avx2 && bytes >= 4 && count == 1;
+            let masked = self.host.mask_registers && count.is_power_of_two()
+                || self.host.avx2 && bytes >= 4 && count == 1;
             if masked && shape.volatile().is_empty() {
                 let [whole, part, after] = ["whole", "part", "after"].map(|stem| self.text.fresh(stem));
                 self.text.branch(&full, &whole, &part);

@@ -48,7 +48,10 @@ impl Emitter<'_> {
                 });
                 self.text.concatenate(I32.times(4), halves.into())
             });
-            columns.iter_mut().zip(self.transpose_halves(rows)).for_each(|(column, part)| column.push(part));
+            columns
+                .iter_mut()
+                .zip(self.transpose_quads(EIGHT, rows))
+                .for_each(|(column, part)| column.push(part));
         }
         columns.into_iter().map(|parts| Value::Vector(self.text.concatenate(EIGHT, parts))).collect()
     }
@@ -57,11 +60,12 @@ impl Emitter<'_> {
     pub(super) fn pack(&mut self, shape: &Shape) -> Name {
         let (width, count) = (self.analysis.width, shape.count);
         let vectors: Vec<Name> = shape.node.data().iter().map(|&var| self.vector(var)).collect();
+        let ty = shape.element.times(width);
+        if !matches!(count, 1 | 2 | 4) {
+            return self.weave(ty, &vectors);
+        }
         if !self.by_hand(shape) {
-            let (wide, joined) = (
-                shape.element.times(width * count),
-                self.text.concatenate(shape.element.times(width), vectors),
-            );
+            let (wide, joined) = (ty.times(width * count), self.text.concatenate(ty, vectors));
             return self
                 .text
                 .shuffle(wide, [&joined, "undef"], wide.lanes, |n| n % count * width + n / count);
@@ -70,7 +74,7 @@ impl Emitter<'_> {
         for first in (0..width).step_by(8) {
             let columns = [0, 1, 2, 3]
                 .map(|n| self.text.shuffle(I32.times(width), [&vectors[n], "undef"], 8, |lane| first + lane));
-            let rows = self.transpose_halves(columns);
+            let rows = self.transpose_quads(EIGHT, columns);
             for (half, row) in [(0, 0), (0, 2), (4, 0), (4, 2)] {
                 parts.push(
                     self.text.shuffle(EIGHT, [&rows[row], &rows[row + 1]], 8, |n| n / 4 * 8 + half + n % 4),
@@ -80,12 +84,32 @@ impl Emitter<'_> {
         self.text.concatenate(EIGHT, parts)
     }
 
-    /// Transposes the 4 by 4 matrix in the low halves of four vectors, and the one in their high halves.
-    fn transpose_halves(&mut self, [a, b, c, d]: [Name; 4]) -> [Name; 4] {
-        let mut mix = |x: &str, y: &str, picks: [u32; 4]| {
-            self.text.shuffle(EIGHT, [x, y], 8, |n| n / 4 * 4 + picks[n as usize % 4])
+    /// Interleaves any number of vectors, a register at a time. As one shuffle, LLVM would move each element alone.
+    fn weave(&mut self, ty: Type, vectors: &[Name]) -> Name {
+        let (count, part) =
+            (vectors.len() as u32, ty.times(ty.lanes.min(self.host.registers.words * 32 / ty.bits)));
+        let woven = |first: u32| {
+            (0..).zip(vectors).fold("undef".into(), |others: Name, (number, vector)| {
+                let placed = self.text.shuffle(ty, [vector, "undef"], part.lanes, |n| (first + n) / count);
+                let pick = |n| if (first + n) % count == number { part.lanes + n } else { n };
+                self.text.shuffle(part, [&others, &placed], part.lanes, pick)
+            })
         };
-        let (low, high, front, back) = ([0, 8, 1, 9], [2, 10, 3, 11], [0, 1, 8, 9], [2, 3, 10, 11]);
+        let mut parts: Vec<Name> = (0..count * ty.lanes).step_by(part.lanes as usize).map(woven).collect();
+        parts.resize(parts.len().next_power_of_two(), "undef".into());
+        let padded = part.times(part.lanes * parts.len() as u32);
+        let all = self.text.concatenate(part, parts);
+        self.text.shuffle(padded, [&all, "undef"], count * ty.lanes, |n| n)
+    }
+
+    /// Transposes the 4 by 4 matrix in the first four elements of four vectors, the one in the next four, and so on.
+    pub(super) fn transpose_quads(&mut self, ty: Type, [a, b, c, d]: [Name; 4]) -> [Name; 4] {
+        let mut mix = |x: &str, y: &str, picks: [u32; 4]| {
+            self.text.shuffle(ty, [x, y], ty.lanes, |n| n / 4 * 4 + picks[n as usize % 4])
+        };
+        let y = ty.lanes;
+        let (low, high) = ([0, y, 1, y + 1], [2, y + 2, 3, y + 3]);
+        let (front, back) = ([0, 1, y, y + 1], [2, 3, y + 2, y + 3]);
         let [p, q, r, s] = [mix(&a, &b, low), mix(&c, &d, low), mix(&a, &b, high), mix(&c, &d, high)];
         [mix(&p, &q, front), mix(&p, &q, back), mix(&r, &s, front), mix(&r, &s, back)]
     }
