@@ -45,8 +45,8 @@ impl Options {
 pub enum Error {
     /// There is no usable libLLVM.
     #[error(
-        "{0}\n  help: install LLVM 15 or newer (the package libllvm19 on Debian and Ubuntu, llvm-libs on Fedora), \
-         or set ANYWARP_LLVM to the path of a libLLVM"
+        "{0}\n  help: install LLVM 15 or newer, or set ANYWARP_LLVM to the path of a libLLVM; \
+         `anywarp doctor` gives the command for this system"
     )]
     NoLlvm(String),
     /// The JIT cannot generate code for this processor.
