@@ -1,7 +1,7 @@
 //! `cargo xtask lint`.
 
-use std::process::Command;
 use std::io;
+use std::process::Command;
 
 use xtask::{Tool, cargo, run, workspace};
 
