@@ -60,6 +60,7 @@ api! {
     LLVMParseIRInContext(Handle, Handle, *mut Handle, *mut Message) -> c_int;
     LLVMVerifyModule(Handle, c_int, *mut Message) -> c_int;
     LLVMSetTarget(Handle, *const c_char);
+    LLVMSetDataLayout(Handle, *const c_char);
     LLVMSetModuleDataLayout(Handle, Handle);
     LLVMCreatePassBuilderOptions() -> Handle;
     LLVMRunPasses(Handle, *const c_char, Handle, Handle) -> Handle;
@@ -218,8 +219,14 @@ impl Llvm {
             };
             // From LLVM 18, `instcombine` aborts the process if one pass over the code was not enough, unless told not to.
             let lenient = c_string(&PASSES.replace("instcombine", "instcombine<no-verify-fixpoint>"))?;
-            if !run(&lenient) && !run(&passes) {
-                return Err("LLVM does not know the optimisation passes".into());
+            if !run(&lenient) {
+                // Before that it repeats until nothing changes, which takes it 30 times as long over a large kernel if it
+                // knows the processor's integer widths. Nothing else in the layout matters to the text.
+                (self.LLVMSetDataLayout)(module, c"".as_ptr());
+                if !run(&passes) {
+                    return Err("LLVM does not know the optimisation passes".into());
+                }
+                (self.LLVMSetModuleDataLayout)(module, layout.0);
             }
             check(&mut |message| {
                 (self.LLVMTargetMachineEmitToMemoryBuffer)(
