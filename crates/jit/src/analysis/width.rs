@@ -14,6 +14,8 @@ const NARROWEST_VECTOR: u32 = 8;
 const COMPILE_BUDGET: usize = 24_000;
 /// A gather costs about as much as this many arithmetic instructions of a scalar thread.
 const GATHER_COST: usize = 8;
+/// How much of an array a group that streams takes at once.
+const STREAMED_BYTES: u32 = 256;
 const FEW_ACCESSES: usize = 8;
 
 /// The host's vector registers.
@@ -112,10 +114,22 @@ fn suited(analysis: &Analysis, registers: Registers) -> u32 {
     if deepest > 0 && gathers(derived_from(analysis, by_pitch)) * GATHER_COST * 2 > nodes().count() {
         return registers.words.clamp(NARROWEST_VECTOR, analysis.width);
     }
+    // Code that mostly streams must touch lines nearly in order, or a processor's prefetching loses track.
+    let strides = || nodes().filter_map(|node| global_stride(analysis, node));
+    let streams = strides().sum::<u32>() as usize >= nodes().count();
+    let in_order = strides().max().filter(|_| streams).map_or(FULL_WARP, |stride| STREAMED_BYTES / stride);
     let live_in = analysis.function.live_in();
     let pressure = hot.iter().map(|&block| pressure(analysis, block, &live_in)).max().unwrap_or(0);
     let fitting = 2 * registers.count * registers.words / pressure.max(1);
+    let fitting = fitting.min(in_order);
     (1 << fitting.max(1).ilog2()).clamp(NARROWEST_VECTOR, analysis.width)
+}
+
+/// The bytes between the lanes of an access to global memory, if they are evenly spaced and no more than a line apart.
+fn global_stride(analysis: &Analysis, node: &Node) -> Option<u32> {
+    node.op.access().filter(|access| access.space == Space::Global)?;
+    let stride = analysis.facts(node.index()).stride?.checked_mul(node.indexing.map_or(1, |it| it.scale))?;
+    u32::try_from(stride).ok().filter(|stride| (1..=64).contains(stride))
 }
 
 /// The most 32-bit words that one lane keeps in vectors at once, among the values that `block` touches.
