@@ -22,6 +22,8 @@ pub struct Api {
 }
 
 static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+/// The driver once it is initialised, and its number of devices.
+static STARTED: OnceLock<Result<(&'static Driver, c_int)>> = OnceLock::new();
 static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// The primary context of each device that has been used.
@@ -74,19 +76,29 @@ extern "C" fn at_exit() {
     let _ = std::panic::catch_unwind(crate::fault::look_for_unreported);
 }
 
+#[inline]
+fn started() -> Result<(&'static Driver, c_int)> {
+    *first_of(&STARTED, || {
+        let (driver, mut devices) = (loaded_driver()?, 0);
+        call!(driver, cuInit(0))?;
+        call!(driver, cuDeviceGetCount(&mut devices))?;
+        // Registered after the driver's own handlers and the program's binaries, it runs before them.
+        // SAFETY: the function has no preconditions.
+        unsafe { libc::atexit(at_exit) };
+        Ok((driver, devices))
+    })
+}
+
+/// The number of devices. A forked child still knows it, as with NVIDIA's runtime.
+pub fn device_count() -> Result<c_int> {
+    started().map(|(_, devices)| devices)
+}
+
 impl Api {
     /// The initialised driver, for calls that need no context.
     #[inline]
     pub fn driver(&self) -> Result<&'static Table> {
-        static STARTED: OnceLock<Result<&'static Driver>> = OnceLock::new();
-        let driver = (*first_of(&STARTED, || {
-            let driver = loaded_driver()?;
-            call!(driver, cuInit(0))?;
-            // Registered after the driver's own handlers and the program's binaries, it runs before them.
-            // SAFETY: the function has no preconditions.
-            unsafe { libc::atexit(at_exit) };
-            Ok(driver)
-        }))?;
+        let (driver, _) = started()?;
         Ok(if self.per_thread { driver.per_thread() } else { driver })
     }
 

@@ -1,12 +1,12 @@
 //! Choosing devices, their flags and peers, and versions.
 
-use crate::api::{DEFAULT_DEVICE, loaded_driver};
+use crate::api::{DEFAULT_DEVICE, device_count, loaded_driver};
 use crate::prelude::*;
 
 impl Api {
     pub fn cudaGetDeviceCount(&self, count: Out<c_int>) -> Result {
         count.write(0)?;
-        call!(self.driver()?, cuDeviceGetCount(count.required()?))
+        count.write(device_count()?)
     }
 
     pub fn cudaGetDevice(&self, device: Out<c_int>) -> Result {

@@ -2,9 +2,9 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use anywarp_clients::ENGINES;
+use anywarp_clients::{ENGINES, Run};
 
-use crate::through_both_apis;
+use crate::{through_both_apis, with_both_apis};
 
 /// A kernel that waits, on each engine, and one that never looks up from its loop.
 const ENDLESS: [(&str, &str); 3] = [("true", "interp"), ("true", "jit"), ("export FOREVER=1", "jit")];
@@ -88,4 +88,10 @@ fn a_child_forked_among_busy_threads_is_refused_without_hanging() {
     through_both_apis("true", &[], "fork_among_threads", |run| {
         run.finish().printed("passed\n").said(&["forked after"]);
     });
+}
+
+#[test]
+fn a_forked_child_gets_a_gpus_answers() {
+    let Some(program) = with_both_apis(&["forked.cu"]).build() else { return };
+    Run::new(&[], program).finish().answered("forked.tsv");
 }

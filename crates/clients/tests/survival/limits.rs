@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use anywarp_clients::Run;
 use tempfile::TempDir;
 
-use crate::through_both_apis;
+use crate::{survival, through_both_apis};
 
 /// A machine with 64 cores, as glibc's allocator would see one too.
 const LARGE: &str = "export MOCK_CORES=64 MALLOC_ARENA_MAX=512 MOCK_ROOT=/nowhere";
@@ -28,6 +29,15 @@ fn eight_gigabytes_of_addresses_serve_a_thousand_streams_and_leave_the_program_r
     through_both_apis(&capped(8192), &["--engine", "jit"], "many_streams", |run| {
         run.env("HOST_MIB", "900").finish().printed("passed\n").said_nothing();
     });
+}
+
+#[test]
+fn the_checker_works_within_a_limit_on_addresses() {
+    let Some((program, _)) = survival() else { return };
+    for mib in [1024, 8192] {
+        let run = Run::subcommand("check", &[], "sh").arg("-c").arg(capped(mib) + " && exec \"$0\" plain");
+        run.arg(&program).finish().printed("passed\n").said(&["no errors"]);
+    }
 }
 
 #[test]
