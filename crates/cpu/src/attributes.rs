@@ -81,7 +81,7 @@ impl Device {
         }
         Ok(match attribute {
             CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY | CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK => 65536,
-            CU_DEVICE_ATTRIBUTE_WARP_SIZE => 32,
+            CU_DEVICE_ATTRIBUTE_WARP_SIZE => anywarp_ir::WARP as i32,
             CU_DEVICE_ATTRIBUTE_MAX_PITCH => i32::MAX,
             CU_DEVICE_ATTRIBUTE_CLOCK_RATE => anywarp_ir::builtins::CLOCK_KHZ as i32,
             CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE => 2_619_000,

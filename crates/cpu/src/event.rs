@@ -8,7 +8,7 @@ use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
 use crate::handle::Table;
-use crate::queue::{Marker, Progress};
+use crate::marker::{Marker, Progress};
 use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure, watch};
 
 static EVENTS: Table<Arc<Event>> = Table::new();

@@ -12,6 +12,7 @@ use crate::{Device, Error, Memory, Result, host, process};
 static PLATFORM: OnceLock<Result<Platform>> = OnceLock::new();
 
 const MAX_DEVICES: usize = 32;
+const MAX_WORKERS: usize = 4096;
 
 /// All devices of the process. They are alike, and share one memory.
 pub struct Platform {
@@ -24,6 +25,8 @@ pub struct Platform {
     /// The visible devices, by ordinal.
     pub devices: Vec<Device>,
     pub(crate) engine: Engine,
+    /// How many threads run one grid.
+    pub(crate) workers: usize,
     pub(crate) blocking_launches: bool,
 }
 
@@ -56,11 +59,7 @@ impl Platform {
 
     fn new() -> Result<Self> {
         let arch = setting("ANYWARP_ARCH", str::parse)?.unwrap_or_default();
-        let count = setting("ANYWARP_DEVICES", |text| {
-            let count = text.parse().ok().filter(|count| (1..=MAX_DEVICES).contains(count));
-            count.ok_or(format!("`{text}` is not a number from 1 to {MAX_DEVICES}"))
-        })?;
-        let count = count.unwrap_or(1);
+        let count = number("ANYWARP_DEVICES", MAX_DEVICES)?.unwrap_or(1);
         let visible =
             env::var("CUDA_VISIBLE_DEVICES").map_or((0..count).collect(), |list| visible(&list, count));
         if visible.is_empty() {
@@ -75,6 +74,7 @@ impl Platform {
             memory: Memory::reserve()?,
             devices: (0..).zip(visible).map(|(ordinal, slot)| Device::new(ordinal, slot)).collect(),
             engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
+            workers: number("ANYWARP_THREADS", MAX_WORKERS)?.unwrap_or_else(host::cores),
             blocking_launches: switch("CUDA_LAUNCH_BLOCKING"),
         };
         crate::watch::start()?;
@@ -91,6 +91,13 @@ fn setting<T>(name: &str, parse: impl FnOnce(&str) -> std::result::Result<T, Str
     let text = env::var(name).ok().filter(|text| !text.is_empty());
     let value = text.map(|text| parse(&text)).transpose();
     value.map_err(|why| Error::explained(CUDA_ERROR_INVALID_VALUE, format_args!("{name}: {why}")))
+}
+
+fn number(name: &str, most: usize) -> Result<Option<usize>> {
+    setting(name, |text| {
+        let number = text.parse().ok().filter(|number| (1..=most).contains(number));
+        number.ok_or(format!("`{text}` is not a number from 1 to {most}"))
+    })
 }
 
 /// The slots that a list of numbers or UUID prefixes names. As in CUDA, a bad entry ends the list, and a repeated

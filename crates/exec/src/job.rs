@@ -9,7 +9,7 @@ use anywarp_launch::Dim3;
 ///
 /// # Safety
 ///
-/// Kernels read and write, from any thread, whatever [`arena`](Device::arena) and [`maps`](Device::maps) describe.
+/// Kernels read and write, from any thread, whatever [`arena`](Device::arena) and [`mapping`](Device::mapping) describe.
 /// That memory must stay mapped until the launch ends, and must hold nothing that the host's own safety depends on.
 pub unsafe trait Device: Sync {
     /// The addresses that are all readable and writable now. The start never changes, the end only grows, and both

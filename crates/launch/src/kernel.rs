@@ -50,6 +50,9 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// The most argument bytes that a kernel can have.
+    pub const MAX_SIZE: u32 = 32764;
+
     /// The size of the argument bytes. There is no padding after the last parameter.
     pub fn size(&self) -> u32 {
         self.params.last().map_or(0, |last| last.offset + last.size)

@@ -59,6 +59,17 @@ enum End {
 use End::{Array, Memory};
 
 impl Api {
+    pub fn cudaCreateChannelDesc(
+        &self,
+        x: c_int,
+        y: c_int,
+        z: c_int,
+        w: c_int,
+        f: cudaChannelFormatKind,
+    ) -> Value<cudaChannelFormatDesc> {
+        Value(cudaChannelFormatDesc { x, y, z, w, f })
+    }
+
     pub fn array_info(
         &self,
         array: cudaArray_const_t,

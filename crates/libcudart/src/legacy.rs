@@ -12,8 +12,7 @@ use crate::error::refuse;
 use crate::launch::Launch;
 use crate::prelude::*;
 
-/// The most bytes of parameters that a kernel can have.
-const MAX_ARGUMENT_BYTES: usize = 32764;
+const MAX_ARGUMENT_BYTES: usize = anywarp_launch::Signature::MAX_SIZE as usize;
 
 struct Pending {
     grid: dim3,

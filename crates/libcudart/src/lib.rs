@@ -29,6 +29,7 @@ mod error;
 mod explain;
 mod export;
 mod fault;
+mod fill;
 mod forward;
 mod function;
 mod graph;

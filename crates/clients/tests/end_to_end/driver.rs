@@ -85,6 +85,12 @@ fn a_bad_setting_is_named_with_its_choices() {
 }
 
 #[test]
+fn a_bad_number_of_threads_is_named_with_its_range() {
+    let outcome = scene(&[], "devices").env("ANYWARP_THREADS", "0").finish();
+    outcome.printed("cuInit\tCUDA_ERROR_INVALID_VALUE\n").said(&["ANYWARP_THREADS", "from 1 to 4096"]);
+}
+
+#[test]
 fn two_devices_launch_together_copy_and_warn_of_foreign_pointers() {
     let expected = "multi-device launch\tCUDA_SUCCESS\ncopied\t10\n\
                     launch on the wrong device\tCUDA_ERROR_INVALID_HANDLE\nforeign pointer\tCUDA_SUCCESS\n\

@@ -1,106 +1,21 @@
-//! Functions: kernels in one context, and their attributes.
+//! Functions: kernels in one context.
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use anywarp_launch::{Arguments, Dim3, KernelInfo, KernelSettings, LaunchConfig, Occupancy};
-use anywarp_ptx::syntax::Space;
+use anywarp_launch::{KernelInfo, Occupancy};
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
+use super::Kernel;
 use super::module::Instance;
-use super::{Code, Kernel};
+use super::settings::Settings;
+use super::staged::Staged;
 use crate::engine::KernelCode;
 use crate::handle::Table;
-use crate::{Context, Handle, Launch, Platform, Result, ensure};
+use crate::{Context, Handle, Platform, Result};
 
 static FUNCTIONS: Table<Arc<Function>> = Table::new();
-
-/// What the device reports for each thread: the most that never limits occupancy.
-const REGISTERS: i32 = 32;
-/// The most argument bytes that a kernel can have.
-const MAX_ARGUMENTS: usize = 32764;
-
-/// The attributes that a program can set.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Settings {
-    rules: KernelSettings,
-    carveout: Option<i32>,
-    cluster_scheduling: i32,
-}
-
-impl Settings {
-    pub fn get(&self, attribute: CUfunction_attribute, code: &Code, index: usize) -> Result<i32> {
-        let (platform, kernel) = (Platform::started(), &code.entries[index].info);
-        let cluster = self.rules.cluster(kernel).map_or([0; 3], Dim3::to_array);
-        Ok(match attribute {
-            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => {
-                Occupancy { kernel, settings: &self.rules, limits: &platform.limits }.max_threads() as i32
-            }
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => kernel.static_shared as i32,
-            CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => {
-                let constants = code.ptx.variables().iter().filter(|variable| variable.space == Space::Const);
-                constants.map(|variable| variable.size as i32).sum()
-            }
-            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => {
-                let slots = code.ptx.functions()[code.entries[index].function].slots.iter();
-                slots.filter(|slot| slot.space == Space::Local).map(|slot| slot.size as i32).sum()
-            }
-            CU_FUNC_ATTRIBUTE_NUM_REGS => REGISTERS,
-            CU_FUNC_ATTRIBUTE_PTX_VERSION => code.ptx.target().capability as i32,
-            CU_FUNC_ATTRIBUTE_BINARY_VERSION => platform.arch.number() as i32,
-            CU_FUNC_ATTRIBUTE_CACHE_MODE_CA => 0,
-            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => kernel.explicit_cluster.into(),
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-                self.rules.dynamic_shared_limit(kernel, &platform.limits) as i32
-            }
-            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => self.carveout.unwrap_or(-1),
-            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH..=CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH => {
-                cluster[(attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) as usize] as i32
-            }
-            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => self.rules.non_portable_cluster.into(),
-            CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => self.cluster_scheduling,
-            _ => return Err(CUDA_ERROR_INVALID_VALUE.into()),
-        })
-    }
-
-    pub fn set(&mut self, attribute: CUfunction_attribute, value: i32, kernel: &KernelInfo) -> Result {
-        match (attribute, value) {
-            (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0..) => {
-                if let Err(reason) = self.rules.opt_in(value as u32, kernel, &Platform::started().limits) {
-                    let (name, help) = (kernel.display_name(), reason.help());
-                    refuse!(
-                        reason.code(),
-                        "cannot raise the shared memory of `{name}`: {reason}\n  help: {help}"
-                    );
-                }
-            }
-            (CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, -1..=100) => self.carveout = Some(value),
-            (CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH..=CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, 0..) => {
-                let axis = (attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) as usize;
-                ensure(
-                    kernel.required_cluster.is_none_or(|compiled| compiled.to_array()[axis] == value as u32),
-                )?;
-                self.rules.required_cluster[axis] = value as u32;
-            }
-            (CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, _) => {
-                self.rules.non_portable_cluster = value != 0
-            }
-            (CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 0..=2) => {
-                self.cluster_scheduling = value
-            }
-            _ => refuse!(CUDA_ERROR_INVALID_VALUE, "function attribute {attribute} cannot be set to {value}"),
-        }
-        Ok(())
-    }
-}
-
-/// What `cuFuncSetBlockShape`, `cuParamSetv` and their kin have set for the next `cuLaunchGrid`.
-struct Staged {
-    config: LaunchConfig,
-    bytes: Vec<u8>,
-    size: usize,
-}
 
 /// A kernel in one context.
 pub struct Function {
@@ -110,7 +25,7 @@ pub struct Function {
     index: usize,
     /// With a bit for each attribute set on the function itself, which then ignores its library's kernel.
     settings: Mutex<(Settings, u32)>,
-    staged: Mutex<Option<Box<Staged>>>,
+    pub(super) staged: Mutex<Option<Box<Staged>>>,
 }
 
 impl Function {
@@ -207,54 +122,5 @@ impl Function {
     pub(super) fn inherit(&self, attribute: CUfunction_attribute, value: i32) -> Result {
         let (settings, own) = &mut *self.settings.lock();
         if *own & 1 << attribute == 0 { settings.set(attribute, value, self.info()) } else { Ok(()) }
-    }
-
-    fn stage<T>(&self, change: impl FnOnce(&mut Staged) -> T) -> T {
-        let fresh = || Box::new(Staged { config: LaunchConfig::new(1, 1), bytes: Vec::new(), size: 0 });
-        change(self.staged.lock().get_or_insert_with(fresh))
-    }
-
-    /// Changes the block or the shared memory of the old launch calls, if the rules allow the result.
-    pub fn stage_config(&self, change: impl FnOnce(&mut LaunchConfig)) -> Result {
-        self.stage(|staged| {
-            let mut config = staged.config;
-            change(&mut config);
-            let checked = self.occupancy(|on| config.check(on.kernel, on.settings, on.limits));
-            // The grid is not known yet, so the rules about clusters must wait.
-            match checked {
-                Err(refusal) if refusal.reason.code() != CUDA_ERROR_INVALID_CLUSTER_SIZE => {
-                    return Err(refusal.into());
-                }
-                _ => staged.config = config,
-            }
-            Ok(())
-        })
-    }
-
-    /// Writes some of their argument bytes.
-    pub fn stage_bytes(&self, offset: usize, bytes: &[u8]) -> Result {
-        let end = offset.saturating_add(bytes.len());
-        ensure(end <= MAX_ARGUMENTS)?;
-        self.stage(|staged| {
-            staged.bytes.resize(end.max(staged.bytes.len()), 0);
-            staged.bytes[offset..end].copy_from_slice(bytes);
-        });
-        Ok(())
-    }
-
-    /// Sets how many argument bytes they pass.
-    pub fn stage_size(&self, size: usize) -> Result {
-        self.stage_bytes(size, &[])?;
-        self.stage(|staged| staged.size = size);
-        Ok(())
-    }
-
-    /// The launch that has been staged, on this grid.
-    pub fn staged_launch(self: &Arc<Self>, grid: Dim3) -> Result<Launch> {
-        let (config, arguments): (_, Result<Arguments>) = self.stage(|staged| {
-            let arguments = Launch::packed(self.info(), staged.size, || &staged.bytes[..staged.size]);
-            (LaunchConfig { grid, ..staged.config }, arguments)
-        });
-        Launch::new(self.clone(), config, arguments?)
     }
 }

@@ -8,7 +8,7 @@ use anywarp_ptx::Image;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
-use super::function::Settings;
+use super::settings::Settings;
 use super::{Code, Function, Module};
 use crate::handle::Table;
 use crate::{Context, Device, Error, Handle, Platform, Result};

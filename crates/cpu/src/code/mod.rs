@@ -4,6 +4,8 @@ mod function;
 mod library;
 mod linker;
 mod module;
+mod settings;
+mod staged;
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ use anywarp_ir::Global;
 use anywarp_ptx::Image;
 use anywarp_sys::driver::*;
 
-use super::function::Settings;
+use super::settings::Settings;
 use super::{Code, Function};
 use crate::handle::Table;
 use crate::memory::Block;

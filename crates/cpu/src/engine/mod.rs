@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 
 use crate::host::Addresses;
 use crate::progress::Task;
-use crate::report;
 use crate::trace::{self, Work};
+use crate::{Platform, report};
 
 /// A launch is brief if its warps run no more instructions than this in all, which takes about a microsecond or two.
 const BRIEF_LAUNCH: u64 = 2048;
@@ -60,11 +60,6 @@ impl KernelCode {
     /// Takes a kernel, and prepares nothing yet.
     pub fn new(kernel: Kernel) -> Self {
         Self { kernel: Arc::new(kernel), programs: Mutex::default() }
-    }
-
-    /// The kernel.
-    pub fn kernel(&self) -> &Kernel {
-        &self.kernel
     }
 
     /// The program for blocks of this size, compiled on first use. Only [`Engine::Jit`] can fail, giving the reason.
@@ -119,7 +114,7 @@ pub fn is_brief(program: &dyn Program, grid: Dim3) -> bool {
 
 /// Runs a launch to its end, on this thread and on any of the pool's that are free.
 pub fn run(program: &dyn Program, job: &Job<'_>) -> Result<(), Fault> {
-    let grid = Grid::new(program, *job, pool::workers());
+    let grid = Grid::new(program, *job, Platform::started().workers);
     if is_brief(program, job.grid) {
         grid.work();
     } else {

@@ -7,13 +7,14 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, Once};
 use std::thread::{self, Thread};
 
 use anywarp_exec::Grid;
 use parking_lot::{Condvar, Mutex};
 
-use crate::host::{self, threads};
+use crate::Platform;
+use crate::host::threads;
 
 static OPEN: Mutex<Vec<Arc<Task>>> = Mutex::new(Vec::new());
 static OPENED: AtomicUsize = AtomicUsize::new(0);
@@ -32,29 +33,9 @@ unsafe impl Send for Task where Grid<'static>: Sync {}
 // SAFETY: likewise.
 unsafe impl Sync for Task where Grid<'static>: Sync {}
 
-/// How many threads run one grid: `ANYWARP_THREADS`, or as many as the process may use.
-pub(super) fn workers() -> usize {
-    static WORKERS: LazyLock<usize> = LazyLock::new(|| {
-        let available = host::cores();
-        let Some(text) = std::env::var_os("ANYWARP_THREADS").filter(|text| !text.is_empty()) else {
-            return available;
-        };
-        text.to_str()
-            .and_then(|text| text.parse().ok())
-            .filter(|count| (1..=4096).contains(count))
-            .unwrap_or_else(|| {
-                crate::report::say(&format!(
-                    "ANYWARP_THREADS is {text:?}, not a number from 1 to 4096; using {available}"
-                ));
-                available
-            })
-    });
-    *WORKERS
-}
-
 /// Works on `grid` until it is done, with as much help as there is.
 pub(super) fn work_together(grid: &Grid<'_>) {
-    let wanted = grid.unclaimed().min(workers() as u64).saturating_sub(1);
+    let wanted = grid.unclaimed().min(Platform::started().workers as u64).saturating_sub(1);
     if wanted == 0 {
         return grid.work();
     }
@@ -93,7 +74,8 @@ fn start_helpers() {
     static START: Once = Once::new();
     START.call_once(|| {
         // Where the system refuses more threads, grids finish with fewer.
-        (1..workers()).all(|n| threads::spawn(&format!("anywarp-{n}"), threads::optional, help).is_ok());
+        (1..Platform::started().workers)
+            .all(|n| threads::spawn(&format!("anywarp-{n}"), threads::optional, help).is_ok());
     });
 }
 

@@ -5,6 +5,7 @@ mod executable;
 mod memory;
 mod node;
 mod plan;
+mod run;
 mod user_object;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

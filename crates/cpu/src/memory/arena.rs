@@ -2,7 +2,7 @@
 //!
 //! Engines check accesses only against [`Arena::mapped`], so nothing inside it is ever unmapped or protected.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -232,31 +232,5 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         Platform::started().memory.arena.give(self);
-    }
-}
-
-/// What `malloc` in a kernel draws on. Its records are outside the arena, where no kernel can damage them.
-pub(crate) struct Heap {
-    _block: Block,
-    free: FreeRanges,
-    sizes: HashMap<u64, u64>,
-}
-
-impl Heap {
-    pub fn new(size: u64) -> Result<Self> {
-        let (block, mut free) = (Block::new(size)?, FreeRanges::default());
-        free.give(block.address..block.address + size);
-        Ok(Self { _block: block, free, sizes: HashMap::new() })
-    }
-
-    pub fn allocate(&mut self, size: u64) -> Option<u64> {
-        let size = size.max(1).checked_next_multiple_of(16)?;
-        let address = self.free.take(size, 16)?;
-        self.sizes.insert(address, size);
-        Some(address)
-    }
-
-    pub fn free(&mut self, address: u64) -> bool {
-        self.sizes.remove(&address).map(|size| self.free.give(address..address + size)).is_some()
     }
 }

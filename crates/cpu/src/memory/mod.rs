@@ -1,136 +1,42 @@
 //! Memory: allocations of every kind, and finding the one that an address belongs to.
 
+mod allocation;
 mod arena;
 mod array;
+mod fill;
+mod heap;
 mod hints;
 mod mapping;
 mod pool;
 mod ranges;
+mod registered;
+mod rows;
 mod texture;
 mod transfer;
 mod word;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anywarp_sys::driver::*;
 use parking_lot::{Mutex, RwLock};
 
+pub use self::allocation::{Allocation, Kind};
 use self::arena::Arena;
-pub(crate) use self::arena::{Block, Heap};
+pub(crate) use self::arena::Block;
 pub use self::array::Array;
+pub use self::fill::Fill;
+pub(crate) use self::heap::Heap;
 pub use self::hints::Hints;
 pub use self::mapping::Physical;
 pub use self::pool::Pool;
+pub use self::rows::{Place, Side};
 pub use self::texture::{Resource, Texture};
-pub use self::transfer::{Fill, Place, Side, Transfer};
+pub use self::transfer::Transfer;
 pub use self::word::{Word, WordCondition};
-use crate::{Context, GraphMemory, Handle, Result, capture, ensure, host, watch};
-
-/// Where an allocation came from.
-#[derive(Clone)]
-pub enum Kind {
-    /// `cuMemAlloc`.
-    Device,
-    /// `cuArrayCreate`.
-    Array,
-    /// `cuMemAllocManaged`.
-    Managed,
-    /// `cuMemHostAlloc`, with its flags.
-    Pinned(u32),
-    /// `cuMemHostRegister`, with its flags.
-    Registered(u32),
-    /// A pool.
-    Pooled(Arc<Pool>),
-    /// A graph's allocation node.
-    Graph(Weak<GraphMemory>),
-    /// `cuMemMap`.
-    Mapped(Arc<Physical>),
-    /// A module's variable.
-    Variable {
-        /// Whether it is `__managed__`.
-        managed: bool,
-    },
-}
-
-/// A range of memory that the device knows.
-pub struct Allocation {
-    /// Its first address.
-    pub address: u64,
-    /// The bytes that were asked for.
-    pub size: u64,
-    /// Where it came from.
-    pub kind: Kind,
-    /// The handle of the context that owns it, or null if none does.
-    pub context: Handle,
-    /// The ordinal of its device.
-    pub device: i32,
-    /// A number that no other allocation has.
-    pub id: Handle,
-    /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, a hint.
-    pub sync_memops: AtomicBool,
-    /// One bit for each device that was given access to a mapping, and one for each that may write.
-    access: Mutex<[u64; 2]>,
-    hints: Mutex<BTreeMap<u64, Hints>>,
-    block: Mutex<Option<Block>>,
-}
-
-impl Allocation {
-    pub(crate) fn new(address: u64, size: u64, kind: Kind, context: Handle, device: i32) -> Self {
-        Self {
-            address,
-            size,
-            sync_memops: matches!(kind, Kind::Managed).into(),
-            kind,
-            context,
-            device,
-            id: Handle::fresh(),
-            access: Mutex::default(),
-            hints: Mutex::default(),
-            block: Mutex::default(),
-        }
-    }
-
-    fn owning(block: Block, size: u64, kind: Kind, context: Handle, device: i32) -> Self {
-        let allocation = Self::new(block.address, size, kind, context, device);
-        Self { block: Some(block).into(), ..allocation }
-    }
-
-    /// The address just after it.
-    pub fn end(&self) -> u64 {
-        self.address + self.size
-    }
-
-    /// Whether it is pinned or registered host memory.
-    pub fn is_host(&self) -> bool {
-        matches!(self.kind, Kind::Pinned(_) | Kind::Registered(_))
-    }
-
-    /// Whether it is managed memory.
-    pub fn is_managed(&self) -> bool {
-        matches!(self.kind, Kind::Managed | Kind::Variable { managed: true })
-    }
-
-    /// Whether a GPU would let the kernels of `context` use it.
-    pub(crate) fn is_reachable_from(&self, context: &Context) -> bool {
-        let device = context.device.ordinal;
-        match &self.kind {
-            Kind::Mapped(_) => mapping::access(*self.access.lock(), device) != CU_MEM_ACCESS_FLAGS_PROT_NONE,
-            Kind::Pooled(pool) => pool.access(device) != CU_MEM_ACCESS_FLAGS_PROT_NONE,
-            Kind::Device | Kind::Array | Kind::Variable { managed: false } => {
-                self.device == device || context.has_peer(self.context)
-            }
-            _ => true,
-        }
-    }
-
-    /// Whether the device may only read it.
-    pub fn is_read_only(&self) -> bool {
-        matches!(self.kind, Kind::Registered(flags) if flags & CU_MEMHOSTREGISTER_READ_ONLY != 0)
-    }
-}
+use crate::{Context, GraphMemory, Handle, Result, capture, ensure, watch};
 
 /// The memory of all devices.
 pub struct Memory {
@@ -170,14 +76,6 @@ impl Memory {
     /// Whether `address` is in the arena and neither in an allocation nor just after one.
     pub(crate) fn is_dangling(&self, address: u64) -> bool {
         self.mapped().contains(&address) && self.find(address).or_else(|| self.find(address - 1)).is_none()
-    }
-
-    /// The registered host memory that holds `address`, if it allows the access.
-    pub(crate) fn registered(&self, address: u64, write: bool) -> Option<Range<u64>> {
-        let allocations = self.allocations.read();
-        let (_, found) = allocations.range(..=address).next_back()?;
-        let allowed = matches!(found.kind, Kind::Registered(_)) && !(write && found.is_read_only());
-        (allowed && address < found.end()).then(|| found.address..found.end())
     }
 
     pub(crate) fn insert(&self, allocation: Allocation) -> u64 {
@@ -252,43 +150,6 @@ impl Memory {
     pub fn allocate_pinned(&self, context: &Context, size: u64, flags: u32) -> Result<u64> {
         ensure(flags < 2 * CU_MEMHOSTALLOC_WRITECOMBINED)?;
         if size == 0 { Ok(0) } else { self.allocate_as(context, size, Kind::Pinned(flags)) }
-    }
-
-    /// Lets kernels use the host's own memory.
-    ///
-    /// # Safety
-    /// Until it is unregistered the memory must stay mapped, and kernels must be free to do anything with it.
-    pub unsafe fn register(&self, context: &Context, address: u64, size: u64, flags: u32) -> Result {
-        capture::forbid_unsafe("registering memory")?;
-        let end = address.checked_add(size).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        ensure(address != 0 && size > 0 && flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY)?;
-        ensure(end <= self.mapped().start || self.mapped().end <= address)?;
-        let new =
-            Allocation::new(address, size, Kind::Registered(flags), context.handle, context.device.ordinal);
-        if host::accessible(address..end, !new.is_read_only()) == Some(false) {
-            refuse!(
-                CUDA_ERROR_INVALID_VALUE,
-                "cannot register {size} bytes at {address:#x}: they are unmapped or read-only"
-            );
-        }
-        let mut allocations = self.allocations.write();
-        if allocations.range(..end).next_back().is_some_and(|(_, other)| other.end() > address) {
-            return Err(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED.into());
-        }
-        let new = allocations.entry(address).or_insert(Arc::new(new)).clone();
-        // A checked kernel looks at this table while it holds the checker's lock.
-        drop(allocations);
-        watch::allocated(&new);
-        Ok(())
-    }
-
-    /// Undoes [`Self::register`], once all work that might use the memory is done.
-    pub fn unregister(&self, address: u64) -> Result {
-        let found = self.find(address).ok_or(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)?;
-        ensure(found.address == address && matches!(found.kind, Kind::Registered(_)))?;
-        capture::forbid_unsafe("unregistering memory")?;
-        self.settle(&found)?;
-        self.remove(address).map(drop)
     }
 
     /// Frees device or managed memory, once the work that might use it is done.

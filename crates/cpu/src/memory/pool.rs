@@ -124,7 +124,7 @@ impl Pool {
                 return Err(error);
             }
             for context in Context::all() {
-                context.wait(context.pending(|_| true))?;
+                context.wait_unseen()?;
             }
             self.take(stream, size)
         })?;

@@ -143,10 +143,10 @@ impl Texture {
         Ok(found.ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
-    /// Destroys it, once the work that might use it is done. CUDA promises no wait, so the checker is told of none.
+    /// Destroys it, once the work that might use it is done.
     pub fn destroy(&self) -> Result {
         let context = Context::find(self.context)?;
-        context.wait(context.pending(|_| true))?;
+        context.wait_unseen()?;
         OBJECTS.remove(Handle(self.descriptor.address));
         Ok(())
     }

@@ -1,28 +1,13 @@
-//! Functions and kernels: their attributes, their parameters and their occupancy.
+//! Functions and kernels: their attributes and their parameters.
 
-use anywarp_launch::{KernelInfo, LaunchConfig};
+use anywarp_launch::KernelInfo;
 
 use super::context::check_bank_size;
-use super::launch::read_config;
 use super::prelude::*;
-
-/// Occupancy takes a library's kernel as well as a function.
-fn resolve(function: Handle) -> Result<Arc<Function>> {
-    Function::resolve(function, Context::working)
-}
 
 fn give_parameter(kernel: &KernelInfo, index: usize, offset: Out<usize>, size: Option<Out<usize>>) -> Result {
     let param = kernel.signature.params.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
     offset.set(param.offset as usize).and(size.set(param.size as usize))
-}
-
-/// How the cache is split makes no difference here, and CUDA has no call that reads the choice back.
-fn check_cache_config(config: CUfunc_cache) -> Result {
-    ensure(config <= CU_FUNC_CACHE_PREFER_EQUAL)
-}
-
-fn check_occupancy_flags(flags: c_uint) -> Result {
-    ensure(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE)
 }
 
 impl Api {
@@ -44,8 +29,9 @@ impl Api {
         function.set_attribute(attribute, value)
     }
 
+    /// How the cache is split makes no difference here, and CUDA has no call that reads the choice back.
     pub fn cuFuncSetCacheConfig(self, _: Arc<Function>, config: CUfunc_cache) -> Result {
-        check_cache_config(config)
+        Context::check_cache_config(config)
     }
 
     pub fn cuFuncSetSharedMemConfig(self, _: Arc<Function>, config: CUsharedconfig) -> Result {
@@ -107,7 +93,7 @@ impl Api {
     }
 
     pub fn cuKernelSetCacheConfig(self, _: Arc<Kernel>, config: CUfunc_cache, _: &Device) -> Result {
-        check_cache_config(config)
+        Context::check_cache_config(config)
     }
 
     pub fn cuKernelGetName(self, name: Out<*const c_char>, kernel: Arc<Kernel>) -> Result {
@@ -122,106 +108,5 @@ impl Api {
         size: Option<Out<usize>>,
     ) -> Result {
         give_parameter(kernel.info(), index, offset, size)
-    }
-
-    pub fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
-        self,
-        blocks: Out<c_int>,
-        function: Handle,
-        threads: c_int,
-        shared: u64,
-    ) -> Result {
-        let function = resolve(function)?;
-        ensure(threads > 0)?;
-        blocks.set(function.occupancy(|on| on.blocks_per_multiprocessor(threads as u32, shared)) as c_int)
-    }
-
-    pub fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        self,
-        blocks: Out<c_int>,
-        function: Handle,
-        threads: c_int,
-        shared: u64,
-        flags: c_uint,
-    ) -> Result {
-        check_occupancy_flags(flags)?;
-        self.cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared)
-    }
-
-    pub fn cuOccupancyMaxPotentialBlockSize(
-        self,
-        grid: Out<c_int>,
-        block: Out<c_int>,
-        function: Handle,
-        shared_for: CUoccupancyB2DSize,
-        shared: u64,
-        limit: c_int,
-    ) -> Result {
-        ensure(limit >= 0)?;
-        // SAFETY: the program gives the function for the driver to call with a block size.
-        let shared =
-            |threads| shared_for.map_or(shared, |shared_for| unsafe { shared_for(threads as c_int) } as u64);
-        let best = resolve(function)?.occupancy(|on| on.best_block(limit as u32, shared));
-        grid.set(best.min_grid as c_int).and(block.set(best.block as c_int))
-    }
-
-    pub fn cuOccupancyMaxPotentialBlockSizeWithFlags(
-        self,
-        grid: Out<c_int>,
-        block: Out<c_int>,
-        function: Handle,
-        shared_for: CUoccupancyB2DSize,
-        shared: u64,
-        limit: c_int,
-        flags: c_uint,
-    ) -> Result {
-        check_occupancy_flags(flags)?;
-        self.cuOccupancyMaxPotentialBlockSize(grid, block, function, shared_for, shared, limit)
-    }
-
-    pub fn cuOccupancyAvailableDynamicSMemPerBlock(
-        self,
-        shared: Out<usize>,
-        function: Handle,
-        blocks: c_int,
-        threads: c_int,
-    ) -> Result {
-        let available =
-            resolve(function)?.occupancy(|on| on.available_dynamic_shared(blocks as u32, threads as u32));
-        shared.set(available.ok_or(CUDA_ERROR_INVALID_VALUE)? as usize)
-    }
-
-    pub fn cuOccupancyMaxPotentialClusterSize(
-        self,
-        size: Out<c_int>,
-        function: Handle,
-        In(config): In<CUlaunchConfig>,
-    ) -> Result {
-        let (function, config) = (resolve(function)?, read_config(&config)?);
-        let threads = config.block(function.info()).volume().min(u32::MAX.into()) as u32;
-        size.set(function.occupancy(|on| {
-            match on.blocks_per_multiprocessor(threads, config.dynamic_shared.into()) {
-                0 => 0,
-                _ => on.max_cluster_blocks() as c_int,
-            }
-        }))
-    }
-
-    /// A cluster that passes the rules always runs, even one with more blocks than the multiprocessors would hold.
-    pub fn cuOccupancyMaxActiveClusters(
-        self,
-        count: Out<c_int>,
-        function: Handle,
-        In(config): In<CUlaunchConfig>,
-    ) -> Result {
-        let (function, config) = (resolve(function)?, read_config(&config)?);
-        function.occupancy(|on| {
-            let cluster = config.cluster(on.kernel, on.settings).unwrap_or(1.into());
-            let grid = if config.grid.volume() == 0 { cluster } else { config.grid };
-            LaunchConfig { grid, ..config }.check(on.kernel, on.settings, on.limits)?;
-            let blocks =
-                on.resident_blocks(config.block(on.kernel).volume() as u32, config.dynamic_shared.into());
-            count.set((blocks / cluster.volume() as u32).max(1) as c_int)
-        })
     }
 }

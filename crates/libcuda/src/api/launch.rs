@@ -12,6 +12,18 @@ pub(super) fn shape(grid: [u32; 3], block: [u32; 3], dynamic_shared: u32) -> Lau
     LaunchConfig { dynamic_shared, ..LaunchConfig::new(grid, block) }
 }
 
+/// The shape in any of the structures that spell one out.
+macro_rules! shape_of {
+    ($p:expr) => {
+        super::launch::shape(
+            [$p.gridDimX, $p.gridDimY, $p.gridDimZ],
+            [$p.blockDimX, $p.blockDimY, $p.blockDimZ],
+            $p.sharedMemBytes,
+        )
+    };
+}
+pub(super) use shape_of;
+
 pub(super) fn read_arguments(kernel: &KernelInfo, pointers: Words, extra: Words) -> Result<Arguments> {
     // SAFETY: `choose` reads the list up to its end marker, and the size that the list points to.
     let word = |address: usize| unsafe { (address as *const usize).read_unaligned() };
@@ -53,11 +65,7 @@ fn apply(config: &mut LaunchConfig, attribute: &CUlaunchAttribute) -> std::resul
 }
 
 fn read_config_or(c: &CUlaunchConfig, refuse: impl Fn(Reason) -> Error) -> Result<LaunchConfig> {
-    let mut config = shape(
-        [c.gridDimX, c.gridDimY, c.gridDimZ],
-        [c.blockDimX, c.blockDimY, c.blockDimZ],
-        c.sharedMemBytes,
-    );
+    let mut config = shape_of!(c);
     attributes(c)?.try_for_each(|attribute| apply(&mut config, &attribute)).map_err(refuse)?;
     Ok(config)
 }
@@ -186,11 +194,7 @@ impl Api {
         ensure(flags & !(skip_before | skip_after) == 0 && count as usize <= Platform::get()?.devices.len())?;
         let launches = list.read(count as usize)?.map(|p| {
             let stream = Stream::find(handle(p.hStream))?;
-            let config = shape(
-                [p.gridDimX, p.gridDimY, p.gridDimZ],
-                [p.blockDimX, p.blockDimY, p.blockDimZ],
-                p.sharedMemBytes,
-            );
+            let config = shape_of!(p);
             let launch = prepare(
                 &stream,
                 handle(p.function),

@@ -7,14 +7,20 @@ mod capture;
 mod context;
 mod copy;
 mod device;
+mod event;
 mod executable;
 mod function;
 mod graph;
 mod launch;
+mod link;
 mod managed;
+mod mapping;
 mod memory;
 mod module;
 mod node;
+mod occupancy;
+mod options;
+mod pointer;
 mod pool;
 mod stream;
 mod system;
@@ -28,7 +34,7 @@ mod prelude {
     pub(super) use anywarp_cpu::*;
     pub(super) use anywarp_sys::driver::*;
 
-    pub(super) use super::{Api, device_at, location_of, memory};
+    pub(super) use super::{Api, device_at, device_for_memory, location_of, memory};
     pub(super) use crate::convert::*;
 }
 
@@ -65,6 +71,19 @@ fn memory() -> Result<&'static Memory> {
 fn device_at(location: CUmemLocation) -> Result<i32> {
     ensure(location.r#type == CU_MEM_LOCATION_TYPE_DEVICE && Platform::get()?.device(location.id).is_ok())?;
     Ok(location.id)
+}
+
+/// The ordinal of the device that memory with these properties is on.
+fn device_for_memory(
+    kind: CUmemAllocationType,
+    sharing: CUmemAllocationHandleType,
+    location: CUmemLocation,
+) -> Result<i32> {
+    ensure(kind == CU_MEM_ALLOCATION_TYPE_PINNED)?;
+    if sharing != CU_MEM_HANDLE_TYPE_NONE {
+        refuse!(CUDA_ERROR_NOT_SUPPORTED, "the CPU device cannot share memory with other processes");
+    }
+    device_at(location)
 }
 
 /// The location of a device's ordinal, or of `CU_DEVICE_CPU`.

@@ -5,7 +5,7 @@ use anywarp_launch::{AttributeId, Attributes, LaunchConfig};
 use super::context::or_current;
 use super::copy::{describe, solid};
 use super::graph::dependencies;
-use super::launch::{read_arguments, shape};
+use super::launch::{read_arguments, shape_of};
 use super::pool::pool_device;
 use super::prelude::*;
 use super::stream::{attribute_bytes, attribute_union, host_call};
@@ -21,11 +21,7 @@ impl Params for In<CUDA_KERNEL_NODE_PARAMS> {
         let p = self.0;
         let function = if p.func.is_null() { handle(p.kern) } else { handle(p.func) };
         let function = Function::resolve(function, || or_current(handle(p.ctx)))?;
-        let mut config = shape(
-            [p.gridDimX, p.gridDimY, p.gridDimZ],
-            [p.blockDimX, p.blockDimY, p.blockDimZ],
-            p.sharedMemBytes,
-        );
+        let mut config = shape_of!(p);
         if let Some(Operation::Kernel(old)) = old {
             config.attributes = old.config.attributes;
         }

@@ -1,17 +1,14 @@
 //! Stream-ordered allocation, and the memory that graphs allocate.
 
-use super::memory::forbid_sharing;
 use super::prelude::*;
 
 /// The ordinal of the device that a pool with these properties is on.
 pub(super) fn pool_device(properties: &CUmemPoolProps) -> Result<i32> {
-    ensure(properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED)?;
-    forbid_sharing(properties.handleTypes)?;
-    device_at(properties.location)
+    device_for_memory(properties.allocType, properties.handleTypes, properties.location)
 }
 
 fn device_for(location: CUmemLocation, kind: CUmemAllocationType) -> Result<&'static Device> {
-    Platform::get()?.device(pool_device(&CUmemPoolProps { allocType: kind, location, ..Default::default() })?)
+    Platform::get()?.device(device_for_memory(kind, CU_MEM_HANDLE_TYPE_NONE, location)?)
 }
 
 /// The reuse policies are `int`, and every other attribute has 64 bits.

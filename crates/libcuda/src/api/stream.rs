@@ -1,4 +1,4 @@
-//! Streams and events.
+//! Streams.
 
 use anywarp_launch::{AttributeId, AttributeValue};
 
@@ -16,10 +16,6 @@ pub(super) fn attribute_union(bytes: AttributeValue) -> CUlaunchAttributeValue {
 pub(super) fn host_call(function: CUhostFn, data: *mut c_void) -> Result<HostCall> {
     // SAFETY: the program gives the function for the driver to call with this argument.
     Ok(unsafe { HostCall::new(function.ok_or(CUDA_ERROR_INVALID_VALUE)?, data) })
-}
-
-fn external(flags: c_uint) -> Result<bool> {
-    ensure(flags <= 1).map(|()| flags == 1)
 }
 
 fn wait_word(stream: &Stream, word: Word, value: u64, flags: c_uint) -> Result {
@@ -109,10 +105,6 @@ impl Api {
         stream.synchronize()
     }
 
-    pub fn cuStreamWaitEvent(self, stream: Stream, event: Arc<Event>, flags: c_uint) -> Result {
-        event.hold(&stream, external(flags)?)
-    }
-
     pub fn cuLaunchHostFunc(self, stream: Stream, function: CUhostFn, data: *mut c_void) -> Result {
         stream.call(host_call(function, data)?)
     }
@@ -146,42 +138,5 @@ impl Api {
 
     pub fn cuStreamWriteValue64_v2(self, stream: Stream, address: u64, value: u64, flags: c_uint) -> Result {
         write_word(&stream, Word::new(address, true)?, value, flags)
-    }
-
-    pub fn cuEventCreate(self, event: Out<CUevent>, flags: c_uint) -> Result {
-        event.handle(Event::create(Context::working()?, flags)?.handle)
-    }
-
-    pub fn cuEventDestroy_v2(self, event: Arc<Event>) -> Result {
-        event.destroy();
-        Ok(())
-    }
-
-    pub fn cuEventDestroy(self, event: Arc<Event>) -> Result {
-        self.cuEventDestroy_v2(event)
-    }
-
-    pub fn cuEventRecord(self, event: Arc<Event>, stream: Stream) -> Result {
-        event.record(&stream, false)
-    }
-
-    pub fn cuEventRecordWithFlags(self, event: Arc<Event>, stream: Stream, flags: c_uint) -> Result {
-        event.record(&stream, external(flags)?)
-    }
-
-    pub fn cuEventQuery(self, event: Arc<Event>) -> Result {
-        event.query()
-    }
-
-    pub fn cuEventSynchronize(self, event: Arc<Event>) -> Result {
-        event.synchronize()
-    }
-
-    pub fn cuEventElapsedTime_v2(self, milliseconds: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
-        milliseconds.set(end.since(&start)?)
-    }
-
-    pub fn cuEventElapsedTime(self, milliseconds: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
-        self.cuEventElapsedTime_v2(milliseconds, start, end)
     }
 }

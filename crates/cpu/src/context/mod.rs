@@ -1,0 +1,187 @@
+//! Contexts: the owners of streams, modules and memory, and the scope of a sticky error.
+
+mod current;
+mod services;
+mod settings;
+
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use anywarp_sys::driver::*;
+use parking_lot::{Mutex, RwLock};
+
+use self::settings::Settings;
+use crate::handle::Table;
+use crate::marker::Marker;
+use crate::memory::Heap;
+use crate::queue::on_queue_thread;
+use crate::stream::{Lane, Markers};
+use crate::watch::{self, Watch};
+use crate::{Device, Error, Event, Handle, Module, Platform, Result, Stream, capture};
+
+static CONTEXTS: Table<Arc<Context>> = Table::new();
+
+/// One activation of a context. A primary context that is reset and retained again is a new one.
+pub struct Context {
+    /// Its handle.
+    pub handle: Handle,
+    /// A number that no other activation has.
+    pub id: Handle,
+    /// Its device.
+    pub device: &'static Device,
+    pub(crate) legacy: Arc<Lane>,
+    /// Every other stream that exists or still has work.
+    pub(crate) lanes: RwLock<Vec<Arc<Lane>>>,
+    /// Held while work joins the legacy stream or one that takes turns with it, so that all agree on its place.
+    pub(crate) turns: Mutex<()>,
+    pub(crate) launches: AtomicU64,
+    /// Set if the whole program is checked.
+    pub(crate) inherited_watch: OnceLock<Watch>,
+    /// Set if this context is checked on its own.
+    pub(crate) own_watch: OnceLock<Watch>,
+    flags: AtomicU32,
+    failure: OnceLock<Error>,
+    output: Mutex<Vec<u8>>,
+    heap: Mutex<Option<Heap>>,
+    settings: Mutex<Settings>,
+}
+
+impl Context {
+    /// The lowest and the highest stream priority.
+    pub const PRIORITIES: (i32, i32) = (0, -5);
+
+    /// Makes a context, and pushes it on this thread's stack.
+    pub fn create(device: &'static Device, flags: u32) -> Result<Arc<Self>> {
+        let context = Self::activate(device, Handle::fresh(), Self::valid_flags(flags)?);
+        Self::push(context.handle)?;
+        Ok(context)
+    }
+
+    pub(crate) fn activate(device: &'static Device, handle: Handle, flags: u32) -> Arc<Self> {
+        let context = Self {
+            handle,
+            id: Handle::fresh(),
+            device,
+            legacy: Lane::new(CU_STREAM_DEFAULT, 0),
+            lanes: RwLock::default(),
+            turns: Mutex::default(),
+            launches: 0.into(),
+            inherited_watch: Watch::inherited(),
+            own_watch: OnceLock::new(),
+            flags: flags.into(),
+            failure: OnceLock::new(),
+            output: Mutex::default(),
+            heap: Mutex::default(),
+            settings: Mutex::default(),
+        };
+        CONTEXTS.insert(handle, Arc::new(context))
+    }
+
+    /// The active context with this handle.
+    pub fn find(handle: Handle) -> Result<Arc<Self>> {
+        let missing =
+            if is_primary(handle) { CUDA_ERROR_CONTEXT_IS_DESTROYED } else { CUDA_ERROR_INVALID_CONTEXT };
+        Ok(CONTEXTS.get(handle).ok_or(missing)?)
+    }
+
+    pub(crate) fn all() -> Vec<Arc<Self>> {
+        CONTEXTS.all()
+    }
+
+    /// Destroys a context that [`Self::create`] made, once its work is done.
+    pub fn destroy(&self) -> Result {
+        if self.handle == self.device.primary_handle {
+            return Err(CUDA_ERROR_INVALID_CONTEXT.into());
+        }
+        self.close();
+        if Self::current_handle() == self.handle {
+            Self::pop()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn close(&self) {
+        capture::abandon(|member| member.context == self.id);
+        // A failure has been reported already, and does not keep a context alive.
+        let _ = self.wait_for_all();
+        CONTEXTS.remove(self.handle);
+        self.failure.get_or_init(|| CUDA_ERROR_CONTEXT_IS_DESTROYED.into());
+        Stream::forget(self);
+        Event::forget(self);
+        Module::forget(self);
+        Platform::started().memory.forget(self);
+        *self.heap.lock() = None;
+    }
+
+    /// The sticky error, if a kernel has failed.
+    pub fn check(&self) -> Result {
+        self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    pub(crate) fn failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    /// Sets the sticky error, and reports it at once because the program may never ask. The first failure wins.
+    pub(crate) fn fail(&self, error: impl FnOnce() -> Error) {
+        self.failure.get_or_init(|| {
+            self.flush_output();
+            error().report()
+        });
+    }
+
+    /// Waits for all work of this context.
+    pub fn synchronize(&self) -> Result {
+        capture::forbid(|member| member.context == self.id, "synchronising the device")?;
+        self.wait_for_all()
+    }
+
+    pub(crate) fn wait_for_all(&self) -> Result {
+        let moment = self.moment();
+        self.wait_unseen().inspect(|()| watch::host_saw(moment))
+    }
+
+    /// The same where CUDA promises no wait, so that the checker is told of none.
+    pub(crate) fn wait_unseen(&self) -> Result {
+        self.wait(self.pending())
+    }
+
+    /// The unfinished work of every stream.
+    fn pending(&self) -> Markers {
+        self.lanes.read().iter().chain([&self.legacy]).filter_map(|lane| lane.queue.pending()).collect()
+    }
+
+    /// Every wait by the host ends here, which is where CUDA shows kernels' output and errors.
+    pub(crate) fn wait(&self, markers: impl IntoIterator<Item = Marker>) -> Result {
+        for marker in markers {
+            if on_queue_thread() && !marker.reached() {
+                refuse!(
+                    CUDA_ERROR_NOT_PERMITTED,
+                    "a host function cannot wait for the device: it would never end"
+                );
+            }
+            marker.wait();
+        }
+        self.flush_output();
+        self.check()
+    }
+
+    /// Waits for all work, and says whether it ended before `deadline`.
+    pub(crate) fn drain(&self, deadline: Instant) -> bool {
+        let patience = || Some(deadline.saturating_duration_since(Instant::now()));
+        let done = self.pending().iter().all(|marker| marker.progress.wait(marker.target, patience()));
+        self.flush_output();
+        done
+    }
+
+    /// Counts all its work as done, when the process is exiting and a kernel will not stop.
+    pub(crate) fn release_waiters(&self) {
+        self.pending().iter().for_each(|marker| marker.progress.pass_everything());
+    }
+}
+
+fn is_primary(handle: Handle) -> bool {
+    Platform::get()
+        .is_ok_and(|platform| platform.devices.iter().any(|device| device.primary_handle == handle))
+}

@@ -1,0 +1,72 @@
+//! Fills of one or two dimensions, checked when they are described.
+
+use anywarp_check::Ticket;
+use anywarp_sys::driver::*;
+
+use super::rows::{Place, Residence, Rows, Side};
+use crate::{Result, ensure, watch};
+
+/// Rows of equal elements to write.
+#[derive(Clone, Copy)]
+pub struct Fill {
+    rows: Rows,
+    params: CUDA_MEMSET_NODE_PARAMS,
+}
+
+impl Fill {
+    /// Describes a fill of memory that the device knows.
+    pub fn new(params: CUDA_MEMSET_NODE_PARAMS) -> Result<Self> {
+        let element = u64::from(params.elementSize);
+        ensure(matches!(element, 1 | 2 | 4))?;
+        let pitch = if params.height > 1 { params.pitch as u64 } else { 0 };
+        if !(params.dst | pitch).is_multiple_of(element) {
+            refuse!(
+                CUDA_ERROR_INVALID_VALUE,
+                "the address and pitch of {element}-byte elements must be multiples of {element}"
+            );
+        }
+        let extent = [(params.width as u64).saturating_mul(element), params.height as u64, 1];
+        ensure(params.height <= 1 || pitch > 0 || extent[0] == 0)?;
+        Ok(Self {
+            rows: Rows::new(Side { pitch, ..Side::linear(Place::Device, params.dst) }, extent, true)?,
+            params,
+        })
+    }
+
+    /// What it was made from.
+    pub fn params(&self) -> CUDA_MEMSET_NODE_PARAMS {
+        self.params
+    }
+
+    /// How many bytes it writes.
+    pub fn bytes(&self) -> u64 {
+        (self.params.width * self.params.height) as u64 * u64::from(self.params.elementSize)
+    }
+
+    pub(crate) fn touches_host(&self) -> bool {
+        self.rows.residence > Residence::Device
+    }
+
+    /// Tells the checker of the fill, just before it runs.
+    pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
+        let CUDA_MEMSET_NODE_PARAMS { elementSize: element, width, height, .. } = self.params;
+        watch::with(ticket, |checker, ticket| {
+            let rows = self.rows.each([0, height as u64, 1]).map(|row| row as u64);
+            checker.filled(ticket, rows, width as u64 * u64::from(element));
+        });
+    }
+
+    pub(crate) fn run(&self) {
+        let CUDA_MEMSET_NODE_PARAMS { value, elementSize: element, width, height, .. } = self.params;
+        for row in self.rows.each([0, height as u64, 1]) {
+            // SAFETY: the row is aligned, and is in the arena or in registered memory, which was vouched for.
+            unsafe {
+                match element {
+                    1 => row.write_bytes(value as u8, width),
+                    2 => std::slice::from_raw_parts_mut(row.cast(), width).fill(value as u16),
+                    _ => std::slice::from_raw_parts_mut(row.cast(), width).fill(value),
+                }
+            }
+        }
+    }
+}

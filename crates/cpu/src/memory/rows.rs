@@ -1,0 +1,139 @@
+//! The memory at one end of a copy or a fill, and checking it against its allocation.
+
+use anywarp_sys::driver::*;
+
+use super::{Kind, Memory};
+use crate::{Handle, Platform, Result, watch};
+
+/// What a caller says about an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The device must know it.
+    Device,
+    /// It is the host's, though the device's is accepted.
+    Host,
+    /// It may be either.
+    Unified,
+    /// It is the start of this array.
+    Array(Handle),
+}
+
+/// One end of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Side {
+    /// What kind of address `base` is.
+    pub place: Place,
+    /// The start of the array.
+    pub base: u64,
+    /// The first byte, row and layer to copy.
+    pub origin: [u64; 3],
+    /// The bytes from one row to the next, or 0 for the copy's width.
+    pub pitch: u64,
+    /// The rows from one layer to the next, or 0 for the copy's height.
+    pub rows: u64,
+}
+
+impl Side {
+    /// Plain bytes at `base`.
+    pub fn linear(place: Place, base: u64) -> Self {
+        Self { place, base, origin: [0; 3], pitch: 0, rows: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Residence {
+    #[default]
+    Device,
+    /// The host and the device both reach it.
+    Shared,
+    Pageable,
+}
+
+/// Rows in memory that have been checked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rows {
+    pub start: u64,
+    pub pitch: u64,
+    pub layer: u64,
+    pub residence: Residence,
+}
+
+impl Rows {
+    pub(super) fn new(side: Side, extent: [u64; 3], write: bool) -> Result<Self> {
+        if extent.contains(&0) {
+            return Ok(Self::default());
+        }
+        let [width, height, depth] = extent.map(u128::from);
+        let [x, y, z] = side.origin.map(u128::from);
+        let pitch = if side.pitch == 0 { width } else { side.pitch.into() };
+        let rows = if side.rows == 0 { height } else { side.rows.into() };
+        if side.pitch != 0 && x + width > pitch {
+            refuse!(
+                CUDA_ERROR_INVALID_VALUE,
+                "a row that ends at byte {} does not fit a pitch of {pitch}",
+                x + width
+            );
+        }
+        if depth > 1 && y + height > rows {
+            refuse!(
+                CUDA_ERROR_INVALID_VALUE,
+                "a layer that ends at row {} does not fit a height of {rows}",
+                y + height
+            );
+        }
+        let layer = pitch * rows;
+        let at = |x: u128, y: u128, z: u128| {
+            let offset = z.saturating_mul(layer).saturating_add(y.saturating_mul(pitch)).saturating_add(x);
+            u64::try_from(offset.saturating_add(side.base.into())).map_err(|_| CUDA_ERROR_INVALID_VALUE)
+        };
+        let (start, end) = (at(x, y, z)?, at(x + width, y + height - 1, z + depth - 1)?);
+        let residence = residence(&Platform::started().memory, side.place, start, end - start, write)
+            .inspect_err(|_| {
+                watch::with_current(|checker, session| {
+                    checker.refused_access(session, start, end - start, write)
+                });
+            })?;
+        Ok(Self { start, pitch: pitch as u64, layer: layer as u64, residence })
+    }
+
+    pub(super) fn each(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = *mut u8> {
+        (0..depth).flat_map(move |z| {
+            (0..height).map(move |y| (self.start + z * self.layer + y * self.pitch) as *mut u8)
+        })
+    }
+}
+
+fn residence(memory: &Memory, place: Place, start: u64, size: u64, write: bool) -> Result<Residence> {
+    let verb = if write { "write" } else { "read" };
+    let Some(first) = memory.find(start) else {
+        if place != Place::Device && start >= 4096 && !memory.mapped().contains(&start) {
+            return Ok(Residence::Pageable);
+        }
+        refuse!(
+            CUDA_ERROR_INVALID_VALUE,
+            "cannot {verb} {size} bytes at {start:#x}: {}",
+            memory.why_unknown(start)
+        );
+    };
+    // Mappings that touch are one range.
+    let mut last = first.clone();
+    while last.end() - start < size {
+        let mapped = |kind: &Kind| matches!(kind, Kind::Mapped(_));
+        match memory.find(last.end()).filter(|next| mapped(&last.kind) && mapped(&next.kind)) {
+            Some(next) => last = next,
+            None => refuse!(
+                CUDA_ERROR_INVALID_VALUE,
+                "cannot {verb} {size} bytes at {start:#x}: its allocation of {} bytes ends after {}",
+                last.size,
+                last.end() - start
+            ),
+        }
+    }
+    if write && first.is_read_only() {
+        refuse!(
+            CUDA_ERROR_INVALID_VALUE,
+            "cannot write {size} bytes at {start:#x}: it is registered as read-only"
+        );
+    }
+    Ok(if first.is_host() || first.is_managed() { Residence::Shared } else { Residence::Device })
+}
