@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use anywarp::check::{self, Check, Finding, Report, Suppression};
 
-use crate::DeviceChoice;
 use crate::run::{self, Outcome};
+use crate::{DeviceChoice, child};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -131,5 +131,5 @@ pub fn check(Options { flags, program }: Options) -> Result<ExitCode> {
     let report = Report::new(Finding::decode_all(&String::from_utf8_lossy(&lines)), |finding| {
         options.suppresses(finding)
     });
-    Ok(flags.deliver(&report)?.unwrap_or(run::exit_code(status)))
+    Ok(flags.deliver(&report)?.unwrap_or(child::exit_code(status)))
 }

@@ -5,7 +5,9 @@ mod array;
 mod build_step;
 mod cache;
 mod check;
+mod child;
 mod doctor;
+mod executable;
 mod inspect;
 mod launch;
 mod libraries;
@@ -21,6 +23,7 @@ use std::process::ExitCode;
 use std::{env, fmt};
 
 use anyhow::{Result, anyhow};
+use anywarp_launch::Arch;
 use clap::{CommandFactory, Parser, ValueEnum};
 
 use libraries::Libraries;
@@ -76,6 +79,11 @@ impl fmt::Display for DeviceChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if *self == Self::Cpu { "cpu" } else { "gpu" })
     }
+}
+
+/// The generation that the CPU device will have. The device itself reports a bad `ANYWARP_ARCH`.
+fn device_arch(flag: Option<Arch>) -> Arch {
+    flag.or_else(|| env::var("ANYWARP_ARCH").ok()?.parse().ok()).unwrap_or_default()
 }
 
 fn main() -> ExitCode {

@@ -9,5 +9,5 @@ pub const HOW_TO_INSTALL: &str = "run `pip install 'cuda-toolkit[cccl,crt,cudart
 /// The nvcc on `PATH`, or else in a toolkit that a variable names, a Python environment or `/usr/local/cuda`.
 pub fn find() -> Option<PathBuf> {
     let mut installed = anywarp_driver::toolkits().into_iter().map(|root| root.join("bin/nvcc"));
-    crate::run::on_path("nvcc".as_ref()).or_else(|| installed.find(|file| file.is_file()))
+    crate::executable::on_path("nvcc".as_ref()).or_else(|| installed.find(|file| file.is_file()))
 }

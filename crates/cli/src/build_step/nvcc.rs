@@ -7,8 +7,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use super::{Tool, read_options, split, warn};
-use crate::DeviceChoice;
-use crate::run::device_arch;
+use crate::{DeviceChoice, child, device_arch};
 
 /// With these nvcc compiles for one target alone, or refuses `-gencode`.
 const FIXED_OUTPUT: [&str; 14] = [
@@ -42,24 +41,33 @@ pub(super) fn run(tool: &Tool) -> ExitCode {
     match request.missing_ptx(device).filter(|_| on_cpu) {
         None => tool.exec(&arguments),
         Some(Missing::Discarded(target)) => tool.exec(&with_ptx(&target)),
-        // The source may not compile for an older target, and that must not break the rest of the build.
-        Some(Missing::NeverMade) => match tool.with(&with_ptx(&device.to_string())).output() {
-            Ok(output) if output.status.success() => {
-                let _ = (io::stdout().write_all(&output.stdout), io::stderr().write_all(&output.stderr));
-                ExitCode::SUCCESS
+        Some(Missing::NeverMade) => {
+            let widened = with_ptx(&device.to_string());
+            // Standard input cannot be compiled twice.
+            if arguments.contains(&"-".into()) {
+                tool.exec(&widened)
+            } else {
+                try_older(tool, &widened, &arguments, device)
             }
-            _ => {
-                let sources =
-                    arguments.iter().map(Path::new).find(|it| it.extension() == Some("cu".as_ref()));
-                warn(&format!(
-                    "{} is built only for GPUs after sm_{device} and does not compile for that, so the CPU cannot \
-                     run its kernels",
-                    sources.unwrap_or("this file".as_ref()).display()
-                ));
-                tool.exec(&arguments)
-            }
-        },
+        }
     }
+}
+
+/// The source may not compile for an older target than its own, and that must not break the rest of the build.
+fn try_older(tool: &Tool, widened: &[OsString], asked: &[OsString], device: u32) -> ExitCode {
+    if let Some(output) = tool.with(widened).output().ok().filter(|output| output.status.success()) {
+        let _ = (io::stdout().write_all(&output.stdout), io::stderr().write_all(&output.stderr));
+        return ExitCode::SUCCESS;
+    }
+    let Ok(status) = tool.with(asked).status() else { return tool.exec(asked) };
+    if status.success() {
+        let source = asked.iter().map(Path::new).find(|it| it.extension() == Some("cu".as_ref()));
+        warn(&format!(
+            "{} is built only for GPUs after sm_{device} and does not compile for that, so the CPU cannot run its kernels",
+            source.unwrap_or("this file".as_ref()).display()
+        ));
+    }
+    child::exit_code(status)
 }
 
 /// Whether nvcc, given these arguments, is told what to compile for.

@@ -12,8 +12,8 @@ use anywarp_cpu::progress::Task;
 use anywarp_launch::Arch;
 use tempfile::TempDir;
 
-use super::{Environment, child};
-use crate::{build_step, nvcc};
+use super::Environment;
+use crate::{build_step, child, nvcc};
 
 /// The files that may follow the first, and are built with it.
 const EXTENSIONS: [&str; 5] = ["cu", "c", "cc", "cpp", "cxx"];

@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::executable::on_path;
 use crate::libraries::Libraries;
 use crate::store::Store;
 use crate::{build_step, nvcc};
@@ -60,7 +61,7 @@ impl Environment {
             self.set(build_step::EXECUTABLE, executable);
         }
         if env::var_os("PATH").is_some() {
-            let elsewhere = super::on_path("nvcc".as_ref()).is_none().then(nvcc::find).flatten();
+            let elsewhere = on_path("nvcc".as_ref()).is_none().then(nvcc::find).flatten();
             // CMake's `find_library` looks here last, for what a toolkit lacks, as PyPI's does libcudart.so.
             self.append("PATH", elsewhere.iter().filter_map(|it| it.parent()).chain([&*libraries.folder]));
         }

@@ -1,27 +1,22 @@
 //! `anywarp run`: starts a command, with the drop-in libraries in front of NVIDIA's.
 
-mod child;
 mod compile;
 mod environment;
 mod triton;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail, ensure};
 use anywarp_launch::Arch;
-use object::{Object, ObjectSymbol, ReadCache};
 
-pub use self::child::exit_code;
 pub use self::environment::Environment;
+use crate::executable::{has_static_runtime, on_path};
 use crate::libraries::Libraries;
-use crate::{DeviceChoice, timeline};
+use crate::{DeviceChoice, child, device_arch, timeline};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -174,11 +169,6 @@ impl Program {
     }
 }
 
-/// The generation that the CPU device will have. The device itself reports a bad `ANYWARP_ARCH`.
-pub fn device_arch(flag: Option<Arch>) -> Arch {
-    flag.or_else(|| env::var("ANYWARP_ARCH").ok()?.parse().ok()).unwrap_or_default()
-}
-
 /// Says why a command did not start, and gives the status that a shell would.
 fn cannot_start(program: &OsStr, error: &io::Error) -> ExitCode {
     eprintln!("anywarp: cannot run `{}`: {error}", program.display());
@@ -186,22 +176,4 @@ fn cannot_start(program: &OsStr, error: &io::Error) -> ExitCode {
         eprintln!("  help: for the one in this folder, write `./{}`", program.display());
     }
     ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
-}
-
-/// The file that `program` names, as the shell would find it.
-pub fn on_path(program: &OsStr) -> Option<PathBuf> {
-    if program.as_bytes().contains(&b'/') {
-        return Some(program.into());
-    }
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
-}
-
-/// Whether the program registers kernels, and does so with a runtime that it does not import.
-fn has_static_runtime(path: &Path) -> bool {
-    let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return false };
-    let cache = ReadCache::new(file);
-    object::File::parse(&cache).is_ok_and(|elf| {
-        elf.section_by_name(".nvFatBinSegment").is_some()
-            && !elf.dynamic_symbols().any(|s| s.is_undefined() && s.name() == Ok("__cudaRegisterFatBinary"))
-    })
 }

@@ -6,10 +6,10 @@ mod summary;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use anywarp_cpu::trace;
 use tempfile::NamedTempFile;
 
@@ -45,6 +45,12 @@ impl Options {
         if !self.is_wanted() {
             return Ok(None);
         }
+        if let Some(path) = self.trace.as_deref().filter(|path| holds_something_else(path)) {
+            bail!(
+                "--trace would overwrite {}, which is not a trace\n  help: name the trace first, as in `--trace out.json`",
+                path.display()
+            );
+        }
         let log = tempfile::Builder::new().prefix("anywarp-trace-").tempfile();
         let log = log.context("cannot make a temporary file for the trace")?;
         let start = trace::now();
@@ -56,6 +62,15 @@ impl Options {
     fn cannot_write(&self) -> String {
         format!("cannot write {}", self.trace.as_deref().unwrap_or("the summary".as_ref()).display())
     }
+}
+
+/// `--trace app.cu` is what comes of forgetting that the option takes a file.
+fn holds_something_else(path: &Path) -> bool {
+    let mut first = [0];
+    path.extension().is_none_or(|it| it != "json")
+        && path.is_file()
+        && !path.starts_with("/dev")
+        && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok_and(|()| first != *b"{")
 }
 
 impl Recording<'_> {

@@ -64,6 +64,8 @@ fn code_for_later_gpus_is_also_compiled_for_the_device_if_it_can_be() {
     let warning = ["k.cu is built only for GPUs after sm_90"];
     shell.fails("anywarp run -- $NVCC -fatbin -arch=sm_120 -DONLY_LATER k.cu", 0, &warning);
     shell.fails("anywarp launch k.fatbin kernel --grid 1 --block 1", 2, &["no PTX", "compute_120"]);
+    let broken = shell.ok("echo bad >k.cu; ! anywarp run -- $NVCC -fatbin -arch=sm_120 k.cu 2>&1");
+    assert!(broken.contains("k.cu(1): error") && !broken.contains("anywarp: "), "{broken}");
 }
 
 #[test]

@@ -105,7 +105,9 @@ fn a_checked_program_can_be_traced() {
 
 #[test]
 fn a_trace_that_cannot_be_made_is_refused_and_an_empty_one_is_whole() {
-    let shell = Shell::new();
+    let shell = Shell::new().file("app.cu", "// source");
+    shell.fails("anywarp run --trace app.cu -- true", 125, &["would overwrite app.cu"]);
+    assert_eq!(shell.ok("cat app.cu"), "// source");
     shell.fails("anywarp run --trace no/out.json -- touch started", 125, &["cannot write no/out.json"]);
     assert!(!shell.path("started").exists());
     shell.fails("anywarp run --trace /dev/full true", 125, &["cannot write /dev/full"]);
