@@ -21,13 +21,13 @@ pub fn programs() -> Vec<Vec<u8>> {
     paths.iter().map(|path| without_comments(fs::read_to_string(path).expect("a PTX file")).into()).collect()
 }
 
-/// A kernel for each of about `each` instruction forms of every family.
-pub fn forms(each: usize) -> Vec<Vec<u8>> {
-    let kernels = |family: &Family| -> Vec<Vec<u8>> {
-        let indices = (0..family.forms.len()).step_by(family.forms.len().div_ceil(each));
-        indices.map(|index| family.kernel(index).into()).collect()
-    };
-    Family::all().iter().flat_map(kernels).collect()
+/// A kernel for each instruction form.
+pub fn forms() -> Vec<Vec<u8>> {
+    let families = Family::all();
+    families
+        .iter()
+        .flat_map(|family| (0..family.forms.len()).map(|index| family.kernel(index).into()))
+        .collect()
 }
 
 /// Each kind of container and of compression.

@@ -59,15 +59,21 @@ fn bare_ptx_for_a_later_device_is_refused_by_name() {
 }
 
 #[test]
-fn a_damaged_fatbin_never_panics_and_a_short_one_is_refused() {
+fn a_fatbin_that_is_cut_short_is_refused() {
     let bytes = fatbin(&[entry(1, 75, LZ4, kernel(75)), entry(1, 80, ZSTD, kernel(80))]);
     for at in 4..bytes.len() {
         assert_eq!(Image::from_bytes(&bytes[..at]).unwrap_err().kind(), ErrorKind::InvalidImage);
-        let mut damaged = bytes.clone();
-        damaged[at] ^= 0xff;
-        for capability in [75, 80] {
-            _ = Image::from_bytes(&damaged).and_then(|image| Module::load(&image, capability));
-        }
+    }
+}
+
+#[test]
+fn a_payload_must_unpack_to_the_size_that_its_header_gives() {
+    const PLAIN_SIZE: usize = 16 + 56;
+    for (flags, change) in [(LZ4, 1), (LZ4, -1), (ZSTD, 1), (ZSTD, -1)] {
+        let mut bytes = fatbin(&[entry(1, 80, flags, kernel(80) + "\n")]);
+        bytes[PLAIN_SIZE] = bytes[PLAIN_SIZE].wrapping_add_signed(change);
+        let error = Module::load(&Image::from_bytes(&bytes).unwrap(), 90).unwrap_err();
+        assert!(error.to_string().contains("does not unpack"), "{error}");
     }
 }
 

@@ -3,37 +3,48 @@
 //! `ANYWARP_SEED=N` tries other damage.
 
 mod found;
+mod instructions;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::{env, fs};
 
 use anywarp_engine_tests::Engine;
-use anywarp_reader_tests::samples::{containers, forms, programs};
+use anywarp_reader_tests::samples::{containers, programs};
 use anywarp_reader_tests::{Reached, exercise, mutate};
 use fastrand::Rng;
+
+/// Exercises what `make` gives in each round.
+fn try_each(rounds: usize, engine: Engine, make: impl Fn(&mut Rng) -> Vec<u8>) -> Reached {
+    let seed = env::var("ANYWARP_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let (mut random, mut reached, mut broken) = (Rng::with_seed(seed), Reached::default(), Vec::new());
+    for round in 0..rounds {
+        let file = make(&mut random);
+        if catch_unwind(AssertUnwindSafe(|| exercise(&file, engine, &mut reached))).is_err() {
+            broken.push(
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("damaged-{engine:?}-{seed}-{round}")),
+            );
+            fs::write(&broken[broken.len() - 1], file).unwrap();
+        }
+    }
+    assert!(broken.is_empty(), "these inputs caused a panic: {broken:#?}");
+    reached
+}
 
 fn damage(
     samples: &[Vec<u8>],
     rounds: usize,
     engine: Engine,
-    mutate: impl Fn(&mut Rng, &[u8], &[u8]) -> Vec<u8>,
+    mutate: fn(&mut Rng, &[u8], &[u8]) -> Vec<u8>,
 ) -> Reached {
-    let seed = env::var("ANYWARP_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let (mut random, mut reached) = (Rng::with_seed(seed), Reached::default());
-    for round in 0..rounds {
-        let mut file = samples[round % samples.len()].clone();
+    try_each(rounds, engine, |random| {
+        let mut file = random.choice(samples).unwrap().clone();
         for _ in 0..[1, 1, 2, 3][random.usize(..4)] {
             let donor = random.choice(samples).unwrap();
-            file = mutate(&mut random, &file, donor);
+            file = mutate(random, &file, donor);
         }
-        if catch_unwind(AssertUnwindSafe(|| exercise(&file, engine, &mut reached))).is_err() {
-            let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("damaged-{seed}-{round}"));
-            fs::write(&path, file).unwrap();
-            panic!("the input is in {}", path.display());
-        }
-    }
-    reached
+        file
+    })
 }
 
 #[test]
@@ -46,9 +57,16 @@ fn the_samples_are_sound_before_they_are_damaged() {
 }
 
 #[test]
-fn damaged_instructions_are_refused_or_run() {
-    let reached = damage(&forms(100), 6000, Engine::Interp, mutate::text);
-    assert!(reached.prepared > 500, "{reached:?}");
+fn mismatched_instructions_are_refused_or_run() {
+    let opcodes = instructions::by_opcode();
+    for (engine, rounds) in [(Engine::Interp, 20_000), (Engine::Jit, 200)] {
+        let reached = try_each(rounds, engine, |random| {
+            let spellings = random.choice(&opcodes).unwrap();
+            let [instruction, donor] = [(); 2].map(|()| random.choice(spellings).unwrap());
+            instructions::kernel(random, instruction, donor)
+        });
+        assert!(reached.prepared > rounds / 10, "{reached:?}");
+    }
 }
 
 #[test]
