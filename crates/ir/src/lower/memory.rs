@@ -108,6 +108,7 @@ pub(super) fn locate<'a>(step: &Step<'a>, operand: &Operand, space: Space) -> Lo
         address => address.to(ty),
     };
     match *inside {
+        Operand::Reg(reg) if step.register(reg).ty == Ty::B1 => refuse("a predicate is not an address"),
         Operand::Reg(reg) => Ok((space, register(reg))),
         Operand::Sum(reg, offset) => Ok((space, register(reg) + offset as u64)),
         Operand::Constant(_) => Ok((space, step.read(inside, Type::U64)?.to(ty))),

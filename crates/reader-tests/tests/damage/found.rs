@@ -1,7 +1,7 @@
 //! Input that once broke a reader, the lowering or an engine.
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
-use anywarp_ir::{Globals, lower};
+use anywarp_ir::{Globals, Kernel, LowerError, Stop, lower};
 use anywarp_launch::Dim3;
 use anywarp_ptx::Module;
 use anywarp_reader_tests::{Reached, exercise, ptx};
@@ -11,6 +11,11 @@ fn kernel(body: &str) -> String {
         ".entry k(.param .u64 out) {{ .reg .pred p; .reg .b32 t, r<8>; .reg .b64 w, a, d<2>; .shared .align 16 .b8 s[512];
         mov.u32 t, %tid.x; ld.param.u64 w, [out]; {body} }}"
     ))
+}
+
+fn lowered(body: &str) -> Result<Kernel, LowerError> {
+    let module = Module::parse(kernel(body)).unwrap();
+    lower(&module, &Globals::new(&module), "k")
 }
 
 #[track_caller]
@@ -30,8 +35,7 @@ fn the_missing_lanes_of_a_matrix_product_give_zero() {
         "cvt.u64.u32 d0, t; not.b64 d0, d0; st.shared.b64 [s], d0; bar.sync 0; min.u32 r0, t, 1; max.u32 r0, r0, 1;
         cvt.rn.f64.u32 a, r0; {SMALL_PRODUCT} mad.wide.u32 w, t, 8, w; st.global.f64 [w], d0;"
     );
-    let module = Module::parse(kernel(&body)).unwrap();
-    let kernel = lower(&module, &Globals::new(&module), "k").unwrap();
+    let kernel = lowered(&body).unwrap();
     for engine in [Engine::Interp, Engine::Jit] {
         let device = TestDevice::new(4096);
         let out = device.upload(&[0; 34 * 8]);
@@ -67,4 +71,32 @@ fn an_address_before_a_frame_is_not_taken_for_a_local_variable() {
     let mut reached = Reached::default();
     exercise(text.as_bytes(), Engine::Interp, &mut reached);
     assert_eq!(reached.prepared, 1);
+}
+
+#[test]
+fn operands_that_the_parser_leaves_unchecked_are_refused_with_a_reason() {
+    for (body, why) in [
+        ("ld.const.b32 t, [p];", "a predicate is not an address"),
+        ("atom.shared.cas.b64 a, [s], a, {a, a};", "differ in size"),
+        (".reg .b128 q; atom.shared.cas.b128 q, [s], q, a;", "differ in size"),
+    ] {
+        let message = lowered(body).unwrap_err().to_string();
+        assert!(message.contains(why), "{message}");
+    }
+}
+
+#[test]
+fn no_instruction_writes_to_a_kernels_parameters() {
+    for body in [
+        "mbarrier.init.param.b64 [out], 1;",
+        "mbarrier.arrive.param.b64 a, [out];",
+        "cp.async.ca.param.shared [out], [s], 4;",
+    ] {
+        let (kernel, device) = (lowered(body).unwrap(), TestDevice::new(4096));
+        for engine in [Engine::Interp, Engine::Jit] {
+            let fault =
+                run(&*engine.prepare(&kernel, Dim3::ONE), device.job(Dim3::ONE, &[0; 8]), 1).unwrap_err();
+            assert!(matches!(fault.reason, Stop::IllegalAddress { write: true, .. }), "{body} {fault}");
+        }
+    }
 }
