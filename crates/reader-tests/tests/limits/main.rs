@@ -22,11 +22,9 @@ fn capped(count: usize, case: impl Fn(usize) + Sync) {
         for (resource, most) in
             [(libc::RLIMIT_AS, MEMORY), (libc::RLIMIT_CPU, CPU_SECONDS), (libc::RLIMIT_CORE, 0)]
         {
+            let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
             // SAFETY: the call only reads its argument.
-            assert_eq!(
-                unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) },
-                0
-            );
+            assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
         }
         let small = thread::Builder::new().stack_size(STACK);
         return thread::scope(|scope| {
