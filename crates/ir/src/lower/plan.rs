@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anywarp_ptx::syntax::{Function, Operand, Symbol};
+use anywarp_ptx::syntax::{Function, Instruction, Operand, Symbol};
 use anywarp_ptx::{Limit, Module, SharedLayout};
 
 use super::facts::Facts;
@@ -74,14 +74,16 @@ impl Routine {
             size = offsets[index] + if in_frame { u64::from(slot.size).next_multiple_of(8) } else { 0 };
             align = align.max(slot_align);
         }
+        for (results, callee, arguments) in function.body.iter().filter_map(Instruction::as_call) {
+            let candidates = if callee.symbol().is_none() { module.address_taken().len() } else { 0 };
+            spent.pointer_search += candidates * (1 + results.len() + arguments.len());
+        }
+        POINTER_SEARCH.check(spent.pointer_search)?;
         let (mut callees, mut targets) = (Vec::new(), HashMap::new());
         for (index, instruction) in function.body.iter().enumerate() {
             match instruction.as_call() {
                 Some((_, &Operand::Symbol(Symbol::Function(callee), _), _)) => callees.push(callee),
                 Some((results, _, arguments)) => {
-                    spent.pointer_search +=
-                        module.address_taken().len() * (1 + results.len() + arguments.len());
-                    POINTER_SEARCH.check(spent.pointer_search)?;
                     let fits =
                         |&index: &usize| module.functions()[index].accepts(function, results, arguments);
                     let fitting: Vec<_> = module.address_taken().iter().copied().filter(fits).collect();

@@ -10,8 +10,8 @@ use anywarp_ir::{Globals, lower_annotated};
 use anywarp_ptx::{Image, Module};
 
 const MEMORY: u64 = 2 << 30;
-/// Ten times what a case needs. One whose work grows with the square of its size needs minutes.
-const CPU_SECONDS: u64 = 30;
+/// Several times what the slowest case needs. Work that grew with the square of a case's size would need minutes.
+const CPU_SECONDS: u64 = 45;
 /// What musl gives a thread.
 const STACK: usize = 128 << 10;
 

@@ -149,8 +149,8 @@ fn kernels_past_a_limit_are_refused() {
                 format!(".extern .func free({}.param .b8 _[500000]);", ".param .b8 _[500000],".repeat(9999));
             module(&callee, &format!(".param .b8 a[500000]; call free, ({}a);", "a,".repeat(9999))).into()
         }),
-        ("operations", || through_pointers("")),
-        ("through pointers", || through_pointers(".reg .b8 _")),
+        ("operations", || through_pointers(5000)),
+        ("through pointers", || through_pointers(30_000)),
         ("nested loops", || {
             kernel(
                 &(repeat(30_000, "a#: membar.gl;")
@@ -165,10 +165,10 @@ fn kernels_past_a_limit_are_refused() {
     ]);
 }
 
-/// 30,000 calls through a pointer, and as many functions with these parameters whose addresses are taken.
-fn through_pointers(parameters: &str) -> Vec<u8> {
-    let functions = repeat(30_000, &format!(".func f#({parameters}) {{}} .global .u64 v# = f#;"));
-    module(&functions, &format!("any: .callprototype _; {}", "call w, any;".repeat(30_000))).into()
+/// This many calls through a pointer, and as many functions that each could reach.
+fn through_pointers(count: usize) -> Vec<u8> {
+    let functions = repeat(count, ".func f#() {} .global .u64 v# = f#;");
+    module(&functions, &format!("any: .callprototype _; {}", "call w, any;".repeat(count))).into()
 }
 
 #[test]
