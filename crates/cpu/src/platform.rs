@@ -75,16 +75,11 @@ impl Platform {
             devices: (0..).zip(visible).map(|(ordinal, slot)| Device::new(ordinal, slot)).collect(),
             engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
             workers: number("ANYWARP_THREADS", MAX_WORKERS)?.unwrap_or_else(host::cores),
-            blocking_launches: switch("CUDA_LAUNCH_BLOCKING"),
+            blocking_launches: anywarp_launch::is_on("CUDA_LAUNCH_BLOCKING"),
         };
         crate::watch::start()?;
         Ok(platform)
     }
-}
-
-/// Whether a variable is set to anything but nothing or 0.
-pub(crate) fn switch(name: &str) -> bool {
-    env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0")
 }
 
 fn setting<T>(name: &str, parse: impl FnOnce(&str) -> std::result::Result<T, String>) -> Result<Option<T>> {

@@ -26,7 +26,9 @@ const BEFORE: &str = "\x1b7\x1b[?7l";
 const AFTER: &str = "\x1b[?7h\x1b8";
 
 static WANTED: LazyLock<bool> = LazyLock::new(|| {
-    io::stderr().is_terminal() && !report::is_quiet() && env::var_os("TERM").is_none_or(|name| name != "dumb")
+    io::stderr().is_terminal()
+        && !anywarp_launch::is_quiet()
+        && env::var_os("TERM").is_none_or(|name| name != "dumb")
 });
 static BOARD: Mutex<Board> = Mutex::new(Board { tasks: Vec::new(), has_thread: false });
 static DRAWN: AtomicBool = AtomicBool::new(false);

@@ -5,15 +5,10 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 
-use anywarp_launch::Folder;
+use anywarp_launch::{Folder, is_quiet};
 use parking_lot::Mutex;
 
 static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
-
-/// Whether `ANYWARP_QUIET` is set.
-pub(crate) fn is_quiet() -> bool {
-    crate::platform::switch("ANYWARP_QUIET")
-}
 
 /// Prints a message unless `ANYWARP_QUIET` is set. Repeats are folded.
 pub fn say(message: &str) {

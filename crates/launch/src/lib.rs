@@ -27,6 +27,7 @@ mod limits;
 mod occupancy;
 mod refusal;
 mod rules;
+mod switch;
 
 pub use arguments::{ArgumentSource, Arguments, ShortArguments};
 pub use attributes::{AccessPolicyWindow, AttributeId, AttributeValue, Attributes, LaunchEvent};
@@ -37,3 +38,4 @@ pub use kernel::{KernelInfo, Param, ParamKind, ParamNumber, Signature, demangle}
 pub use limits::{Arch, Limits};
 pub use occupancy::{BlockSuggestion, Occupancy};
 pub use refusal::{Axis, Reason, Refusal, Shape};
+pub use switch::{is_on, is_quiet};

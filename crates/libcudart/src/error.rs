@@ -38,7 +38,7 @@ pub fn require(condition: bool, otherwise: cudaError_t) -> Result {
 #[cold]
 pub fn say(message: impl Display) {
     static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
-    if std::env::var_os("ANYWARP_QUIET").is_none_or(|value| value.is_empty() || value == "0")
+    if !anywarp_launch::is_quiet()
         && let Some(text) = FOLDER.lock().fold(&message.to_string())
     {
         // There is nowhere else to report a closed stderr.

@@ -3,9 +3,8 @@
 use std::ffi::{CStr, CString};
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::LazyLock;
 
-use anywarp_launch::Folder;
+use anywarp_launch::{Folder, is_quiet};
 use ash::vk;
 use parking_lot::Mutex;
 
@@ -45,12 +44,12 @@ impl Instance {
     #[cold]
     pub(crate) fn report(&self, commands: Option<vk::CommandBuffer>, problem: &Problem) {
         static FOLDER: Mutex<Folder> = Mutex::new(Folder::new());
-        static QUIET: LazyLock<bool> =
-            LazyLock::new(|| std::env::var_os("ANYWARP_QUIET").is_some_and(|it| !it.is_empty() && it != "0"));
 
         let rule = problem.rule.map(|rule| format!("\n  rule: {}", rule.to_string_lossy()));
         let text = format!("{}{}", problem.text, rule.unwrap_or_default());
-        if !*QUIET && let Some(text) = FOLDER.lock().fold(&text) {
+        if !is_quiet()
+            && let Some(text) = FOLDER.lock().fold(&text)
+        {
             // A closed standard error is no reason to fail.
             let _ = std::io::stderr().write_all(format!("anywarp: {text}\n").as_bytes());
         }

@@ -5,7 +5,6 @@
 mod linker;
 mod nvcc;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -69,7 +68,7 @@ fn read_options(path: &Path, depth: u32) -> Option<Vec<OsString>> {
 }
 
 fn warn(message: &str) {
-    if env::var_os("ANYWARP_QUIET").is_none_or(|value| value.is_empty() || value == "0") {
+    if !anywarp_launch::is_quiet() {
         let _ = writeln!(io::stderr(), "anywarp: warning: {message}");
     }
 }
