@@ -14,7 +14,7 @@ pub fn on_gpu() -> bool {
 }
 
 pub fn skip(lacking: &str) {
-    xtask::skip("a Vulkan test", format_args!("this machine lacks {lacking} (see docs/vulkan.md)"));
+    xtask::skip("a Vulkan test", format_args!("this machine lacks {lacking} (see docs/developing.md)"));
 }
 
 pub fn has_vulkan() -> bool {
