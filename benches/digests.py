@@ -13,5 +13,5 @@ from workloads import SUITES
 cuda = Cuda(Path(sys.argv[2]).read_text())
 for name, make in SUITES[sys.argv[1]].items():
     grid, block, args = make()
-    _, output = cuda.prepare(name, ((3, 2) if isinstance(grid, tuple) else 3, block, args))
+    _, output = cuda.prepare(name, ((min(grid[0], 36), 2) if isinstance(grid, tuple) else 3, block, args))
     print(name, hashlib.sha256(output.tobytes()).hexdigest() if output.any() else "blank")
