@@ -25,7 +25,8 @@ unsafe impl GlobalAlloc for Fencing {
             return unsafe { System.alloc(layout) };
         }
         let size = layout.size().next_multiple_of(PAGE);
-        fenced::map(size).wrapping_add(size - layout.size())
+        let start = fenced::map(size);
+        if start.is_null() { start } else { start.wrapping_add(size - layout.size()) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
