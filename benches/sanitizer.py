@@ -1,7 +1,7 @@
 """Runs the test programs of `anywarp check` on a GPU under compute-sanitizer, and prints what each tool says.
 
-    for p in memory races streams; do nvcc -arch=sm_90 -lineinfo crates/clients/programs/check_$p.cu -o $p; done
-    python3 benches/sanitizer.py ./memory ./races ./streams > crates/clients/answers/compute_sanitizer.tsv
+    for p in memory races streams; do nvcc -arch=sm_90 -lineinfo tests/clients/programs/check_$p.cu -o $p; done
+    python3 benches/sanitizer.py ./memory ./races ./streams > tests/clients/answers/compute_sanitizer.tsv
 
 Each row has a case, whether its twin passes on the GPU, and each tool's first message about its bug.
 """

@@ -1,5 +1,6 @@
 //! Builds a crate of the workspace as a static library.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -23,11 +24,10 @@ pub fn static_library(package: &str, features: &str) -> PathBuf {
         .stdout(Stdio::null()));
 
     let archive = folder.join(target).join(profile).join(format!("lib{}.a", package.replace('-', "_")));
-    let crates = fs::read_dir(workspace.join("crates")).expect("the workspace has crates");
-    let manifests =
-        crates.flatten().map(|entry| entry.path().join("Cargo.toml")).filter(|path| path.exists());
-    let roots = ["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name));
-    for path in sources(&archive).into_iter().chain(manifests).chain(roots) {
+    let sources = sources(&archive);
+    let folders = sources.iter().flat_map(|source| source.ancestors());
+    let manifests = BTreeSet::from_iter(folders.map(|it| it.join("Cargo.toml")).filter(|it| it.exists()));
+    for path in sources.into_iter().chain(manifests).chain([workspace.join("Cargo.lock")]) {
         println!("cargo::rerun-if-changed={}", path.display());
     }
     archive

@@ -20,7 +20,8 @@ const RUNTIME: &str = "libcudart.so.13";
 const LINKS: [(&str, &str); 3] =
     [("libcuda.so", DRIVER), ("libcudart.so", RUNTIME), ("libcudart_static.so", RUNTIME)];
 const HOOK: &str = "libanywarp_hook.so";
-const VULKAN_MANIFEST: (&str, &[u8]) = ("anywarp.json", include_bytes!("../../vulkan-layer/manifest.json"));
+const VULKAN_MANIFEST: (&str, &[u8]) =
+    ("anywarp.json", include_bytes!("../../api/vulkan-layer/manifest.json"));
 const PTXAS: &str = "triton-ptxas";
 
 /// A folder that holds exactly the libraries of this executable.

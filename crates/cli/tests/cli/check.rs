@@ -1,4 +1,4 @@
-//! `anywarp launch --check`. The tests of `anywarp check` are with the CUDA programs, in `crates/clients`.
+//! `anywarp launch --check`. The tests of `anywarp check` are with the CUDA programs, in `tests/clients`.
 
 use crate::{Shell, assert_contains};
 

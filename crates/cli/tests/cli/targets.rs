@@ -69,7 +69,7 @@ fn each_generation_runs_the_code_of_its_own_target() {
 
 #[test]
 fn the_assembler_of_the_build_counts_registers_when_the_program_runs() {
-    let shell = Shell::new().file("app.cu", include_str!("../../../clients/programs/registers.cu"));
+    let shell = Shell::new().file("app.cu", include_str!("../../../../tests/clients/programs/registers.cu"));
     let printed = shell.ok(
         "anywarp run -- $NVCC -cudart shared -arch=sm_90 app.cu -o app; anywarp run --engine interp ./app",
     );

@@ -1,0 +1,91 @@
+//! `cargo xtask`: the project's tests and checks, each as one command.
+
+mod bench;
+mod install;
+mod lint;
+
+use std::env;
+use std::io;
+use std::process::ExitCode;
+
+use xtask::{EXECUTABLE_VARIABLE, Tool, cargo, debug_executable, run};
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
+  tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang vulkan-headers python)
+  clients [NAME...] run the suites of other people's software, with the long ones that `test` leaves out
+  bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
+  lint              rustfmt, clippy, ruff, mypy, shellcheck and actionlint
+  bindings          regenerate the C types in crates/base/sys from NVIDIA's headers
+  dist              write a tarball and a Python wheel into target/dist
+  test-install      `cargo install` the last commit, delete its checkout, and test it, its tarball and its wheel
+  package           `cargo package` each library crate";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let outcome = match arguments[..] {
+        ["test", ref rest @ ..] => test(rest),
+        ["tools", ref names @ ..] => tools(names),
+        ["clients", ref names @ ..] => clients(names),
+        ["bench", ref names @ ..] => bench::run_all(names),
+        ["lint"] => lint::run_all(),
+        ["bindings"] => bindings(),
+        ["dist"] => run(cargo().args(["run", "--quiet", "--package", "anywarp-dist"])),
+        ["test-install"] => install::test(),
+        ["package"] => install::package(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => Err(io::Error::other(USAGE)),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn tools(names: &[&str]) -> io::Result<()> {
+    if let Some(name) = names.iter().find(|&&name| Tool::FOR_TESTS.iter().all(|tool| tool.name() != name)) {
+        return Err(io::Error::other(format!("there is no tool named `{name}`\n{USAGE}")));
+    }
+    for tool in Tool::FOR_TESTS.into_iter().filter(|tool| names.is_empty() || names.contains(&tool.name())) {
+        if tool.is_available() {
+            println!("{}\t{}", tool.name(), tool.install()?.display());
+        } else {
+            println!("{}\tneeds micromamba; the tests that use it are skipped", tool.name());
+        }
+    }
+    Ok(())
+}
+
+fn test(arguments: &[&str]) -> io::Result<()> {
+    tools(&[])?;
+    // Cargo builds every executable of the workspace before it runs the first test.
+    let mut command = cargo();
+    command.args(["test", "--no-fail-fast"]).args(arguments);
+    if arguments.is_empty() && env::var_os(EXECUTABLE_VARIABLE).is_none() {
+        command.env(EXECUTABLE_VARIABLE, debug_executable());
+    }
+    run(&mut command)
+}
+
+fn clients(names: &[&str]) -> io::Result<()> {
+    let suites = ["test", "--package", "anywarp-clients", "--test", "third_party"];
+    run(cargo().args(suites).args(["--", "--include-ignored", "--nocapture"]).args(names))
+}
+
+fn bindings() -> io::Result<()> {
+    let mut generator = cargo();
+    generator.args(["run", "--quiet", "--package", "anywarp-sys-gen", "--"]);
+    for tool in [Tool::Cuda12, Tool::Cuda13] {
+        generator.arg(format!("--{}", tool.name())).arg(tool.install()?.join("include"));
+    }
+    run(&mut generator)
+}
