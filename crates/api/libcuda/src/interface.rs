@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::catch_unwind;
 
-use anywarp_cpu::{Context, Error, Function, Handle, refusals};
+use anywarp_cpu::{Context, Error, Function, Handle, NativeCall, refusals};
 use anywarp_sys::driver::*;
-use anywarp_sys::interface::{Interface, Take};
+use anywarp_sys::interface::{Interface, NativeWork, Take};
 
+use crate::api::Api;
 use crate::convert::write_text;
 use crate::entry::guard;
 
@@ -24,6 +25,7 @@ pub(crate) extern "C" fn anywarpGetInterface() -> &'static Interface {
         launch_begins,
         launch_ends,
         error_read,
+        enqueue,
     }
 }
 
@@ -84,4 +86,10 @@ unsafe extern "C" fn launch_ends(
 
 extern "C" fn error_read(code: CUresult) {
     let _ = catch_unwind(|| refusals::read(code));
+}
+
+unsafe extern "C" fn enqueue(stream: CUstream, work: &NativeWork) -> CUresult {
+    // SAFETY: the caller keeps to what `NativeWork` says.
+    let call = std::sync::Arc::new(unsafe { NativeCall::new(work) });
+    guard("enqueue", &mut || Api { per_thread: false }.stream(stream)?.run_native(call.clone()))
 }

@@ -5,6 +5,7 @@
 
 mod error;
 mod interface;
+pub mod native;
 mod table;
 mod toolkit;
 

@@ -51,6 +51,7 @@ impl Trace {
             Work::Launch { grid, block, shared_bytes, .. } => {
                 ("kernel", json!({"grid": grid, "block": block, "dynamic_shared_bytes": shared_bytes}))
             }
+            Work::Native { .. } => ("library", json!({})),
             Work::Copy { bytes, .. } => ("copy", json!({"bytes": bytes})),
             Work::Fill { bytes } => ("memset", json!({"bytes": bytes})),
             Work::HostCall => ("host", json!({})),

@@ -70,7 +70,7 @@ pub fn read(log: impl BufRead, mut each: impl FnMut(&Slice) -> io::Result<()>) -
 /// What to call work in a timeline or a table.
 pub fn name(work: &Work) -> String {
     match work {
-        Work::Launch { kernel, .. } => kernel.clone(),
+        Work::Launch { kernel: name, .. } | Work::Native { name } => name.clone(),
         Work::Copy { from, to, .. } => format!("copy {from:?} to {to:?}").to_lowercase(),
         Work::Fill { .. } => "memset".into(),
         Work::HostCall => "host function".into(),

@@ -32,7 +32,9 @@ impl Summary {
                 self.kernels.entry(kernel.clone()).or_default().compiling += time.unwrap_or(0);
                 return;
             }
-            Work::Launch { kernel, .. } => self.kernels.entry(kernel.clone()).or_default(),
+            Work::Launch { kernel: name, .. } | Work::Native { name } => {
+                self.kernels.entry(name.clone()).or_default()
+            }
             other => self.others.entry(log::name(other)).or_default(),
         };
         let Some(time) = time else { return row.unfinished += 1 };

@@ -64,7 +64,7 @@ impl Caller {
             });
         }
         let is_ours = |frame: &Frame| {
-            ["anywarp_libcuda", "anywarp::"]
+            ["anywarp_libcu", "anywarp_driver::", "anywarp::"]
                 .iter()
                 .any(|start| frame.function.trim_start_matches('<').starts_with(start))
         };
@@ -89,7 +89,7 @@ impl Caller {
 
 fn is_library(file: &str) -> bool {
     is_toolkit(file)
-        || ["/include/c++/", "/.cargo/registry/", "/libcuda/src/", "/libcudart/src/"]
+        || ["/include/c++/", "/.cargo/registry/", "/crates/api/libcu", "/libcuda/src/"]
             .iter()
             .any(|part| file.contains(part))
 }

@@ -2,7 +2,7 @@
 //!
 //! The device tells a [`Checker`] of each allocation, and gets a [`Ticket`] for each launch and copy as the program
 //! asks for it. The checker then runs the launch on the interpreter, as its observer, or is told of the copy.
-//! This crate may use `findings`, `launch`, `ptx`, `ir`, `exec` and `interp`.
+//! This crate may use `findings`, `sys`, `launch`, `ptx`, `ir`, `exec` and `interp`.
 #![forbid(unsafe_code)]
 #![warn(unreachable_pub)]
 
@@ -15,6 +15,7 @@ mod host;
 mod host_fault;
 mod journal;
 mod kernel;
+mod operands;
 mod order;
 mod races;
 mod refusals;
@@ -37,6 +38,7 @@ pub use crate::order::{Moment, Ticket};
 pub use crate::refusals::{Refusal, Refusals};
 pub use crate::session::Session;
 pub use crate::source::{is_empty_loop, line_of_block, source_lines};
+pub use crate::transfers::Usage;
 
 /// What is known of all of a process's memory and work.
 #[derive(Default)]

@@ -92,6 +92,11 @@ impl Ticket {
         Moment(self.stamp.added_to(&self.moment.0))
     }
 
+    /// Notes that a launch has begun, or work that stands for one.
+    pub fn count_launch(&self) {
+        self.session.note(|process| process.launches += 1);
+    }
+
     /// Notes that a launch will not be run, or not to its end.
     pub fn abandon(&self) {
         self.session.note(|process| process.abandoned = true);
@@ -127,12 +132,13 @@ static PAST: LazyLock<Record> = LazyLock::new(|| Record {
     stamp: Stamp { timeline: 0, count: 0 },
     queue: "".into(),
     caller: Caller::default(),
-    what: What::Host("earlier work"),
+    what: What::Host("by earlier work".into()),
 });
 
 pub(crate) enum What {
     Kernel(Arc<Shape>),
-    Host(&'static str),
+    /// Other work, by the words that follow "read" or "write" in a finding.
+    Host(String),
 }
 
 impl Record {
@@ -348,7 +354,7 @@ mod tests {
         let early = program.issue(&Moment::default(), "one".into());
         let run = |program: &mut Program| {
             let ticket = program.issue(&Moment::default(), "two".into());
-            let work = program.order.begin(&ticket, 1, What::Host("a copy"));
+            let work = program.order.begin(&ticket, 1, What::Host("by a copy".into()));
             program.order.host_saw(&ticket.end());
             work
         };

@@ -44,7 +44,7 @@ impl Order {
                 let who = (record.block(entry.block), entry.thread(entry.bytes));
                 shape.site(entry.origin(), verb(entry), who).in_queue(queue)
             }
-            What::Host(what) => record.caller.site(format!("{} by {what}", verb(entry)), queue.as_deref()),
+            What::Host(what) => record.caller.site(format!("{} {what}", verb(entry)), queue.as_deref()),
         }
     }
 }

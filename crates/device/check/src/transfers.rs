@@ -1,12 +1,14 @@
-//! The work in a stream that is not a kernel: copies, fills, allocations, frees and flags.
+//! The work in a stream that is not a kernel: copies, fills, library calls, allocations, frees and flags.
 
 use std::ops::Range;
 
 use anywarp_findings::{Finding, Kind, Site};
+use anywarp_sys::interface::{Access, Strided};
 
 use crate::allocations::{Id, Source};
 use crate::history::{Conflict, Distance, Entry, Reach};
 use crate::host::{host_place, host_site};
+use crate::operands::Operand;
 use crate::order::{Order, What, Work};
 use crate::races::STREAM_HELP;
 use crate::signal::Signal;
@@ -15,11 +17,22 @@ use crate::{Checker, Ticket, World};
 /// A copy or fill of no more than this may be setting a flag that a running kernel polls.
 const FLAG_BYTES: u64 = 8;
 
+/// What work does with some rows.
+#[derive(Clone, Copy)]
+pub enum Usage<'a> {
+    /// It sets them.
+    Set,
+    /// It makes each as the same row of these is, set or not. Either side may be the host's own memory.
+    CopyFrom(Strided),
+    /// It uses them as a kernel would, under this name: they must be in one allocation, and set if they are read.
+    Compute(&'a str, Access),
+}
+
 impl Order {
     /// The distance from `work` to an earlier access, unless that is ordered before it.
     fn unordered(&self, work: &Work, old: Entry, thread: u32) -> Option<Distance> {
         let (index, record) = self.work_of(old.block);
-        let ordered = index == work.index
+        let ordered = record.stamp == work.stamp
             || record.stamp.is_in(&work.after)
             || work.after.knows(old.block, thread, old.time());
         (!ordered).then_some(Distance::Work(index))
@@ -28,7 +41,7 @@ impl Order {
 
 impl World {
     /// The parts of `range` that are in live allocations. Only mappings that touch make it more than one.
-    fn parts(&self, mut range: Range<u64>) -> Vec<(Id, Range<u64>)> {
+    pub(crate) fn parts(&self, mut range: Range<u64>) -> Vec<(Id, Range<u64>)> {
         let mut parts = Vec::new();
         while let Some(id) = self.allocations.holding(range.start).filter(|_| !range.is_empty()) {
             let end = range.end.min(self.allocations.get(id).range.end);
@@ -38,8 +51,8 @@ impl World {
     }
 
     /// Records a host-made access. The bytes that it writes become set.
-    fn touch(&mut self, ticket: &Ticket, work: &Work, range: Range<u64>, flags: u32) {
-        let is_flag = flags == Entry::WRITE && range.end - range.start <= FLAG_BYTES;
+    fn touch(&mut self, ticket: &Ticket, work: &Work, range: Range<u64>, flags: u32, may_signal: bool) {
+        let is_flag = may_signal && range.end - range.start <= FLAG_BYTES;
         let new = Entry::new(work.first_block, 1, 0, flags, Reach::None).covering(1);
         for (id, part) in self.parts(range) {
             let Self { allocations, order } = self;
@@ -95,7 +108,37 @@ impl World {
         }
     }
 
-    fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
+    fn copy(&mut self, ticket: &Ticket, work: &Work, target: Strided, source: Strided) {
+        let (mut all_unset, mut downloaded) = (true, None);
+        for (target, source) in target.each_row().zip(source.each_row()) {
+            let (to, from, unset) = (target.start, source.start, self.unset_runs(source.clone()));
+            all_unset &= unset.first() == Some(&source);
+            self.touch(ticket, work, source, 0, false);
+            self.touch(ticket, work, target, Entry::WRITE, true);
+            match self.allocations.holding(to).map(|id| self.allocations.get_mut(id)) {
+                Some(target) if !target.is_host_visible() => {
+                    let Some(shadow) = &mut target.shadow else { continue };
+                    for run in unset {
+                        let moved = to + (run.start - from)..to + (run.end - from);
+                        shadow.update(moved, |sector, _, bytes| sector.unset |= bytes);
+                    }
+                }
+                _ => downloaded = downloaded.or(Some(from)),
+            }
+        }
+        if let Some(from) = downloaded.filter(|_| all_unset) {
+            ticket.session.report(Kind::UnsetRead, [host_place("download", 0), ticket.caller.id()], || {
+                Finding::new(
+                    Kind::UnsetRead,
+                    "a copy to the host reads only bytes that nothing has set",
+                    [ticket.caller.site("read by a copy", Some(&ticket.queue))],
+                )
+                .about(self.allocations.holding(from).map(|id| self.allocations.get(id).describe(from)))
+            });
+        }
+    }
+
+    pub(crate) fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
         let runs = |(id, part)| Some(self.allocations.get(id).shadow.as_ref()?.unset_runs(part));
         self.parts(range).into_iter().filter_map(runs).flatten().collect()
     }
@@ -114,45 +157,47 @@ pub(crate) fn before_birth(site: Site, queue: &str) -> Finding {
 }
 
 impl Checker {
-    /// Notes a copy of `width` bytes for each row, given as its target and its source. Either may be the host's own.
-    pub fn copied(&self, ticket: &Ticket, rows: impl Iterator<Item = (u64, u64)>, width: u64) {
-        let world = &mut *self.world.lock();
-        let work = world.order.begin(ticket, 1, What::Host("a copy"));
-        let (mut all_unset, mut downloaded) = (true, None);
-        for (to, from) in rows {
-            let source = from..from + width;
-            let unset = world.unset_runs(source.clone());
-            all_unset &= unset.first() == Some(&source);
-            world.touch(ticket, &work, source, 0);
-            world.touch(ticket, &work, to..to + width, Entry::WRITE);
-            match world.allocations.holding(to).map(|id| world.allocations.get_mut(id)) {
-                Some(target) if !target.is_host_visible() => {
-                    let Some(shadow) = &mut target.shadow else { continue };
-                    for run in unset {
-                        let moved = to + (run.start - from)..to + (run.end - from);
-                        shadow.update(moved, |sector, _, bytes| sector.unset |= bytes);
+    /// Notes what the work called `name` is about to do with memory. It may be told again, of more.
+    ///
+    /// Says whether the work should go ahead: as in a kernel, a bad access that is reported is left out.
+    pub fn touched(&self, ticket: &Ticket, name: &str, uses: &[(Strided, Usage<'_>)]) -> bool {
+        let (world, mut goes_on) = (&mut *self.world.lock(), true);
+        let mut begin = |(rows, usage): &(Strided, Usage<'_>)| {
+            let what = match usage {
+                Usage::Compute(region, _) => format!("of `{region}` by {name}"),
+                _ => format!("by {name}"),
+            };
+            let work = world.order.begin(ticket, 1, What::Host(what));
+            let Usage::Compute(region, access) = *usage else { return (work, true) };
+            let operand = Operand { ticket, work: &work, call: name, region, rows: *rows, access };
+            let Some(heard) = operand.report_address(world) else {
+                operand.report_unset(world);
+                return (work, true);
+            };
+            goes_on &= !heard;
+            (work, false)
+        };
+        // All that is read is looked at before any write makes it set.
+        let works: Vec<_> = uses.iter().map(&mut begin).collect();
+        for (&(rows, usage), (work, fits)) in uses.iter().zip(&works) {
+            match usage {
+                Usage::CopyFrom(source) => world.copy(ticket, work, rows, source),
+                Usage::Set => {
+                    rows.each_row().for_each(|row| world.touch(ticket, work, row, Entry::WRITE, true))
+                }
+                Usage::Compute(_, access) => {
+                    let flags = if access == Access::Read { 0 } else { Entry::WRITE };
+                    // What a bad operand has inside its own allocation becomes set, so that one bug is one finding.
+                    let home = world.allocations.holding(rows.address).map(|id| world.allocations.get(id));
+                    let home = home.filter(|it| it.shadow.is_some()).map_or(0..0, |it| it.range.clone());
+                    let home = if *fits { 0..u64::MAX } else { home };
+                    for row in rows.each_row().take_while(|row| home.contains(&row.start)) {
+                        world.touch(ticket, work, row.start..row.end.min(home.end), flags, false);
                     }
                 }
-                _ => downloaded = downloaded.or(Some(from)),
             }
         }
-        if let Some(from) = downloaded.filter(|_| all_unset) {
-            ticket.session.report(Kind::UnsetRead, [host_place("download", 0), ticket.caller.id()], || {
-                Finding::new(
-                    Kind::UnsetRead,
-                    "a copy to the host reads only bytes that nothing has set",
-                    [ticket.caller.site("read by a copy", Some(&ticket.queue))],
-                )
-                .about(world.allocations.holding(from).map(|id| world.allocations.get(id).describe(from)))
-            });
-        }
-    }
-
-    /// Notes that `width` bytes are set at each of `rows`.
-    pub fn filled(&self, ticket: &Ticket, rows: impl Iterator<Item = u64>, width: u64) {
-        let world = &mut *self.world.lock();
-        let work = world.order.begin(ticket, 1, What::Host("a memset"));
-        rows.for_each(|start| world.touch(ticket, &work, start..start + width, Entry::WRITE));
+        goes_on
     }
 
     /// Notes that a stream has waited until the word at `address` had some value, and so follows whoever wrote it.
@@ -186,7 +231,7 @@ impl Checker {
         let Some(allocation) = allocations.starting_at(address).map(|id| allocations.get_mut(id)) else {
             return;
         };
-        let work = order.begin(ticket, 1, What::Host("a free"));
+        let work = order.begin(ticket, 1, What::Host("by a free".into()));
         for (address, sector) in allocation.shadow.take().iter().flat_map(|shadow| shadow.touched()) {
             for &old in sector.history.entries() {
                 if order.unordered(&work, old, old.thread(old.bytes)).is_some() {

@@ -23,6 +23,7 @@ mod interrupt;
 mod launch;
 mod marker;
 mod memory;
+mod native;
 mod operation;
 mod pace;
 mod platform;
@@ -49,6 +50,7 @@ pub use memory::{
     Allocation, Array, Fill, Hints, Kind, Memory, Physical, Place, Pool, Resource, Side, Texture, Transfer,
     Word, WordCondition,
 };
+pub use native::{Native, NativeCall};
 pub use operation::{HostCall, Operation};
 pub use platform::Platform;
 pub use stream::Stream;

@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use anywarp_check::Ticket;
+use anywarp_launch::Attributes;
 use anywarp_sys::driver::*;
 
-use crate::{Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Transfer, exit, trace, watch};
+use crate::{Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Native, Transfer, exit, trace, watch};
 
 /// A function of the program, and its argument.
 #[derive(Clone, Copy)]
@@ -40,6 +41,8 @@ impl HostCall {
 pub enum Operation {
     /// Runs a kernel.
     Kernel(Arc<Launch>),
+    /// Runs a library's call, which a graph takes for a kernel.
+    Native(Arc<Native>),
     /// Copies memory.
     Copy(Box<Transfer>),
     /// Sets memory.
@@ -69,7 +72,7 @@ impl Operation {
     /// The type of a node that holds it.
     pub fn node_type(&self) -> CUgraphNodeType {
         match self {
-            Self::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
+            Self::Kernel(_) | Self::Native(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Self::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
             Self::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
@@ -83,7 +86,21 @@ impl Operation {
     }
 
     pub(crate) fn is_kernel(&self) -> bool {
-        matches!(self, Self::Kernel(_))
+        self.as_kernel().is_some()
+    }
+
+    /// The context and the attributes of what a kernel node holds.
+    pub(crate) fn as_kernel(&self) -> Option<(&Context, &Attributes)> {
+        match self {
+            Self::Kernel(launch) => Some((launch.function.context(), &launch.config.attributes)),
+            Self::Native(native) => Some((&native.context, &native.attributes)),
+            _ => None,
+        }
+    }
+
+    /// The attributes of what a kernel node holds.
+    pub fn attributes(&self) -> Option<Attributes> {
+        Some(*self.as_kernel()?.1)
     }
 
     pub(crate) fn manages_memory(&self) -> bool {
@@ -102,6 +119,11 @@ impl Operation {
             Self::Kernel(launch) => {
                 // A graph may hold kernels of other contexts than its stream's.
                 if let Err(error) = context.backlog.running(launch.warps_in_block(), || launch.run(ticket)) {
+                    context.fail(|| error);
+                }
+            }
+            Self::Native(native) => {
+                if let Err(error) = native.run(ticket) {
                     context.fail(|| error);
                 }
             }

@@ -45,6 +45,8 @@ pub enum Track {
 pub enum Work {
     /// A kernel runs, with this much dynamic shared memory.
     Launch { kernel: String, grid: [u32; 3], block: [u32; 3], shared_bytes: u32 },
+    /// A library's call runs in a kernel's place.
+    Native { name: String },
     /// Memory is copied.
     Copy { from: Place, to: Place, bytes: u64 },
     /// Memory is set.
@@ -160,6 +162,7 @@ impl Work {
                 block: launch.config.block(launch.function.info()).to_array(),
                 shared_bytes: launch.config.dynamic_shared,
             },
+            Operation::Native(native) => Self::Native { name: native.call.name.clone() },
             Operation::Copy(transfer) => Self::copy(transfer),
             Operation::Fill(fill) => Self::Fill { bytes: fill.bytes() },
             Operation::Host(_) => Self::HostCall,

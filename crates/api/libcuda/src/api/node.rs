@@ -20,11 +20,12 @@ impl Params for In<CUDA_KERNEL_NODE_PARAMS> {
     fn operation(self, old: Option<&Operation>) -> Result<Operation> {
         let p = self.0;
         let function = if p.func.is_null() { handle(p.kern) } else { handle(p.func) };
-        let function = Function::resolve(function, || or_current(handle(p.ctx)))?;
-        let mut config = shape_of!(p);
-        if let Some(Operation::Kernel(old)) = old {
-            config.attributes = old.config.attributes;
+        let attributes = old.and_then(Operation::attributes).unwrap_or_default();
+        if let Some(native) = Native::find(function) {
+            return Ok(Operation::Native(Arc::new(native.with_attributes(attributes))));
         }
+        let function = Function::resolve(function, || or_current(handle(p.ctx)))?;
+        let config = LaunchConfig { attributes, ..shape_of!(p) };
         // A buffer that is too long has another code here than in a launch.
         let arguments = read_arguments(function.info(), p.kernelParams, p.extra);
         let arguments = arguments.map_err(|error| Error::explained(CUDA_ERROR_INVALID_VALUE, error))?;
@@ -155,10 +156,15 @@ macro_rules! held {
     };
 }
 
-fn set_attributes(node: &Node, change: impl FnOnce(&mut Attributes) -> Result) -> Result {
+fn attributes(node: &Node) -> Result<Attributes> {
+    Ok(node.operation()?.attributes().ok_or(CUDA_ERROR_INVALID_VALUE)?)
+}
+
+fn set_attributes(node: &Node, attributes: Attributes) -> Result {
+    if let Operation::Native(native) = node.operation()? {
+        return node.set(Operation::Native(Arc::new(native.with_attributes(attributes))));
+    }
     let launch = held!(node, Kernel);
-    let mut attributes = launch.config.attributes;
-    change(&mut attributes)?;
     let config = LaunchConfig { attributes, ..launch.config };
     node.set(Operation::Kernel(Arc::new(Launch::new(
         launch.function.clone(),
@@ -326,7 +332,7 @@ impl Api {
     ) -> Result {
         // NVIDIA's driver lets a node be given this hint, and does not give it back.
         ensure(id.applies_to_nodes() && id != AttributeId::NvlinkUtilCentricScheduling)?;
-        value.set(attribute_union(held!(node, Kernel).config.attributes.get(id)))
+        value.set(attribute_union(attributes(&node)?.get(id)))
     }
 
     pub fn cuGraphKernelNodeSetAttribute(
@@ -336,20 +342,24 @@ impl Api {
         In(value): In<CUlaunchAttributeValue>,
     ) -> Result {
         ensure(id.applies_to_nodes())?;
-        set_attributes(&node, |attributes| Ok(attributes.set(id, &attribute_bytes(value))?))
+        let mut attributes = attributes(&node)?;
+        attributes.set(id, &attribute_bytes(value))?;
+        set_attributes(&node, attributes)
     }
 
     pub fn cuGraphKernelNodeCopyAttributes(self, target: Node, source: Node) -> Result {
-        let copied = held!(source, Kernel).config.attributes;
-        set_attributes(&target, |attributes| {
-            *attributes = copied;
-            Ok(())
-        })
+        set_attributes(&target, attributes(&source)?)
     }
 }
 
 fn kernel_params(node: &Node) -> Result<CUDA_KERNEL_NODE_PARAMS> {
-    let ((launch, kernelParams), mut p) = (node.lend_arguments()?, CUDA_KERNEL_NODE_PARAMS::default());
+    let mut p = CUDA_KERNEL_NODE_PARAMS::default();
+    if let Operation::Native(native) = node.operation()? {
+        [p.gridDimX, p.gridDimY, p.gridDimZ, p.blockDimX, p.blockDimY, p.blockDimZ] = [1; 6];
+        (p.func, p.ctx) = (pointer(native.as_function()), pointer(native.context.handle));
+        return Ok(p);
+    }
+    let (launch, kernelParams) = node.lend_arguments()?;
     [p.gridDimX, p.gridDimY, p.gridDimZ] = launch.config.grid.to_array();
     [p.blockDimX, p.blockDimY, p.blockDimZ] = launch.config.block.to_array();
     (p.func, p.ctx) = (pointer(launch.function.handle), pointer(launch.function.context().handle));

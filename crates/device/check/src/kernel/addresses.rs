@@ -11,6 +11,7 @@ use super::touch::Touch;
 use super::{Launch, Watcher};
 use crate::allocations::{Allocations, Id, Source};
 use crate::history::{Entry, Reach};
+use crate::operands::HOST_HELP;
 
 /// Where a good access lands.
 #[derive(Clone, Copy)]
@@ -271,4 +272,3 @@ fn wrap(&Memory { size, offset, .. }: &Memory, access: u32) -> Option<String> {
 
 const EXITED: &str = "is in the shared memory of a block that has exited";
 const EXIT_HELP: &str = "end the kernel with a barrier of the whole cluster";
-const HOST_HELP: &str = "if it is a host pointer, use cudaMalloc, cudaMallocManaged or cudaHostRegister";

@@ -137,7 +137,7 @@ impl Checker {
         block: Dim3,
         job: &Job<'_>,
     ) -> Result<(), Failure> {
-        ticket.session.note(|process| process.launches += 1);
+        ticket.count_launch();
         let interpreter = &*code.interpreter(block);
         let (grid, cluster) = (job.grid, job.cluster.unwrap_or(Dim3::ONE));
         let clusters = Dim3::new(grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z);

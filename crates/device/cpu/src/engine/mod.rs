@@ -1,6 +1,6 @@
 //! Choosing an engine for a kernel, and running its grid on every core.
 
-mod pool;
+pub(crate) mod pool;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Once};

@@ -1,4 +1,4 @@
-//! The threads that help with grids.
+//! The threads that help with grids, and with the parts of native work.
 //!
 //! The thread that owns a grid always works on it, and never waits for a helper that has not joined. So kernels on
 //! different streams make progress together however many of them spin, which a pool of queued jobs cannot promise.
@@ -20,29 +20,47 @@ static OPEN: Mutex<Vec<Arc<Task>>> = Mutex::new(Vec::new());
 static OPENED: AtomicUsize = AtomicUsize::new(0);
 static WAKE: Condvar = Condvar::new();
 
+/// Work whose pieces any number of threads claim.
+pub(crate) trait Divisible: Sync {
+    fn unclaimed(&self) -> u64;
+    /// Claims and does pieces until none is left.
+    fn work(&self);
+}
+
+impl Divisible for Grid<'_> {
+    fn unclaimed(&self) -> u64 {
+        Grid::unclaimed(self)
+    }
+
+    fn work(&self) {
+        Grid::work(self);
+    }
+}
+
 struct Task {
     /// Valid while the task is in [`OPEN`] or `helpers` is not zero.
-    grid: *const Grid<'static>,
+    grid: *const dyn Divisible,
     helpers: AtomicUsize,
     owner: Thread,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-// SAFETY: the pointer stands for a shared reference to a `Grid`, which is `Sync`.
-unsafe impl Send for Task where Grid<'static>: Sync {}
+// SAFETY: the pointer stands for a shared reference to something that is `Sync`.
+unsafe impl Send for Task {}
 // SAFETY: likewise.
-unsafe impl Sync for Task where Grid<'static>: Sync {}
+unsafe impl Sync for Task {}
 
 /// Works on `grid` until it is done, with as much help as there is.
-pub(super) fn work_together(grid: &Grid<'_>) {
+pub(crate) fn work_together(grid: &dyn Divisible) {
     let wanted = grid.unclaimed().min(Platform::started().workers as u64).saturating_sub(1);
     if wanted == 0 {
         return grid.work();
     }
     start_helpers();
     let (helpers, panic) = Default::default();
-    let task =
-        Arc::new(Task { grid: std::ptr::from_ref(grid).cast(), helpers, owner: thread::current(), panic });
+    // SAFETY: only the lifetime changes, and this function outlasts every use of the pointer.
+    let erased = unsafe { std::mem::transmute::<&dyn Divisible, *const dyn Divisible>(grid) };
+    let task = Arc::new(Task { grid: erased, helpers, owner: thread::current(), panic });
     let mut open = OPEN.lock();
     open.push(Arc::clone(&task));
     OPENED.fetch_add(1, Release);
@@ -63,7 +81,7 @@ pub(super) fn work_together(grid: &Grid<'_>) {
 
 impl Task {
     /// Keeps a panic for the owner, who must outlive the helpers before unwinding.
-    fn work(&self, grid: &Grid<'_>) {
+    fn work(&self, grid: &dyn Divisible) {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| grid.work())) {
             *self.panic.lock() = Some(payload);
         }

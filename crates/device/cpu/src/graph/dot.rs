@@ -51,6 +51,7 @@ fn label(operation: &Operation) -> (String, String) {
             let shape = format!("<<<{}, {}, {}>>>", config.grid, config.block, config.dynamic_shared);
             return (format!("KERNEL {}", launch.function.info().display_name()), shape);
         }
+        Operation::Native(native) => return (format!("KERNEL {}", native.call.name), String::new()),
         Operation::Copy(transfer) => {
             let [to, from] = transfer.addresses();
             ("MEMCPY", format!("{} bytes from {from:#x} to {to:#x}", transfer.bytes()))

@@ -139,7 +139,7 @@ impl Executable {
     fn switchable(&self, node: Handle) -> Result<usize> {
         ensure(matches!(
             self.operation(node)?,
-            Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_)
+            Operation::Kernel(_) | Operation::Native(_) | Operation::Copy(_) | Operation::Fill(_)
         ))?;
         self.step(node)
     }
@@ -225,17 +225,15 @@ fn compare(old: &[Step], new: &[Step], offset: usize) -> std::result::Result<(),
 
 /// What keeps NVIDIA's driver from replacing one operation with another.
 fn difference(old: &Operation, new: &Operation) -> Option<CUgraphExecUpdateResult> {
+    if let Some((old, new)) = old.as_kernel().zip(new.as_kernel()) {
+        return match old.0.id == new.0.id {
+            true => (old.1.cooperative != new.1.cooperative)
+                .then_some(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED),
+            false => Some(CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE),
+        };
+    }
     match (old, new) {
         _ if old.node_type() != new.node_type() => Some(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED),
-        (Operation::Kernel(old), Operation::Kernel(new))
-            if old.function.context().id != new.function.context().id =>
-        {
-            Some(CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE)
-        }
-        (Operation::Kernel(old), Operation::Kernel(new)) => {
-            let changed = old.config.attributes.cooperative != new.config.attributes.cooperative;
-            changed.then_some(CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED)
-        }
         (Operation::Fill(old), Operation::Fill(new)) => {
             let shape = |p: CUDA_MEMSET_NODE_PARAMS| {
                 (p.height > 1).then_some((p.width, p.height, p.pitch, p.elementSize))
@@ -260,6 +258,11 @@ fn warn_if_dangling(operation: &Operation) {
                 let kernel = launch.function.info().display_name();
                 (format!("parameter {} of `{kernel}`", ParamNumber(index)), address)
             })
+        }
+        Operation::Native(native) => {
+            let mut regions = native.call.regions.iter().filter(|region| !region.bytes.is_empty());
+            let found = regions.find(|region| dangling(&region.bytes.address));
+            found.map(|region| (format!("`{}` of {}", region.name, native.call.name), region.bytes.address))
         }
         Operation::Copy(transfer) => {
             transfer.addresses().into_iter().find(dangling).map(|at| ("a copy".into(), at))

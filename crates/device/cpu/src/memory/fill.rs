@@ -1,6 +1,6 @@
 //! Fills of one or two dimensions, checked when they are described.
 
-use anywarp_check::Ticket;
+use anywarp_check::{Ticket, Usage};
 use anywarp_sys::driver::*;
 
 use super::Reach;
@@ -52,8 +52,8 @@ impl Fill {
     pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
         let CUDA_MEMSET_NODE_PARAMS { elementSize: element, width, height, .. } = self.params;
         watch::with(ticket, |checker, ticket| {
-            let rows = self.rows.each([0, height as u64, 1]);
-            checker.filled(ticket, rows, width as u64 * u64::from(element));
+            let rows = self.rows.strided([width as u64 * u64::from(element), height as u64, 1]);
+            checker.touched(ticket, "a memset", &[(rows, Usage::Set)]);
         });
     }
 

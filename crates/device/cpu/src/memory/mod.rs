@@ -249,7 +249,7 @@ impl Memory {
         refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x}: {why}")
     }
 
-    fn why_unknown(&self, address: u64) -> &'static str {
+    pub(crate) fn why_unknown(&self, address: u64) -> &'static str {
         match address {
             0..4096 => "it is a null pointer or near one",
             _ if self.is_ours(address) => "it has been freed, or lies between allocations",

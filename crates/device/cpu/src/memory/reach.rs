@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anywarp_exec::Mapping;
+use anywarp_sys::interface::Strided;
 use parking_lot::{Mutex, RwLockReadGuard};
 
 use super::registered::Registration;
@@ -33,6 +34,28 @@ impl Reach {
         let (registration, mapping) = self.memory.registered.find(address, write)?;
         self.registrations.lock().entry(Arc::as_ptr(&registration) as u64).or_insert(registration);
         Some(mapping)
+    }
+
+    /// Where the address of some rows is for the host, if a context's kernels may use them all and they lie there as
+    /// they do on the device. Otherwise the first address that is not so.
+    pub fn whole(&self, context: &Context, rows: Strided, write: bool) -> Result<*mut u8, u64> {
+        let find = |address| {
+            let Mapping { addresses, host, .. } =
+                self.mapping(Some(context), address, write).ok_or(address)?;
+            Ok::<_, u64>((host.wrapping_sub(addresses.start), addresses))
+        };
+        let (shift, mut known) = find(rows.each_row().next().map_or(rows.address, |row| row.start))?;
+        if !rows.bounds().is_some_and(|all| known.start <= all.start && all.end <= known.end) {
+            for mut row in rows.each_row() {
+                while !row.is_empty() {
+                    if !known.contains(&row.start) {
+                        known = find(row.start).ok().filter(|next| next.0 == shift).ok_or(row.start)?.1;
+                    }
+                    row.start = known.end;
+                }
+            }
+        }
+        Ok(rows.address.wrapping_add(shift) as *mut u8)
     }
 
     pub fn withdrawals(&self) -> u64 {

@@ -1,6 +1,7 @@
 //! The memory at one end of a copy or a fill, and checking it against its allocation.
 
 use anywarp_sys::driver::*;
+use anywarp_sys::interface::Strided;
 
 use super::reach::{Cursor, Reach};
 use super::{Allocation, Kind, Memory};
@@ -107,6 +108,18 @@ impl Rows {
             code,
             format_args!("a {work} failed: {address:#x} has been freed, or does not allow it"),
         )
+    }
+
+    pub(super) fn strided(self, [width, rows, layers]: [u64; 3]) -> Strided {
+        Strided {
+            address: self.start,
+            width,
+            taper: 0,
+            rows,
+            pitch: self.pitch,
+            layers,
+            layer_pitch: self.layer,
+        }
     }
 
     pub(super) fn each(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = u64> {

@@ -1,6 +1,6 @@
 //! Copies of up to three dimensions, checked when they are described.
 
-use anywarp_check::Ticket;
+use anywarp_check::{Ticket, Usage};
 use anywarp_sys::driver::*;
 
 use super::Reach;
@@ -61,8 +61,8 @@ impl Transfer {
     /// Tells the checker of the copy, just before it runs.
     pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
         watch::with(ticket.filter(|_| self.bytes() > 0), |checker, ticket| {
-            let rows = self.to.each(self.extent).zip(self.from.each(self.extent));
-            checker.copied(ticket, rows, self.extent[0]);
+            let [to, from] = [self.to, self.from].map(|rows| rows.strided(self.extent));
+            checker.touched(ticket, "a copy", &[(to, Usage::CopyFrom(from))]);
         });
     }
 

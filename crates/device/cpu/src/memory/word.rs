@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
+use anywarp_check::Usage;
 use anywarp_sys::driver::*;
+use anywarp_sys::interface::Strided;
 
 use super::Kind;
 use super::reach::{Cursor, Reach};
@@ -83,7 +85,7 @@ impl Stream {
         let task = move || {
             let width = if word.wide { 8 } else { 4 };
             watch::with(ticket.as_ref(), |checker, ticket| {
-                checker.filled(ticket, [word.address].into_iter(), width)
+                checker.touched(ticket, "a memset", &[(Strided::linear(word.address, width), Usage::Set)]);
             });
             context.fail_on(word.access(Some(value)).map(drop));
         };
