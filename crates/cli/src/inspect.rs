@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use anywarp::{Declaration, Dim3, Parameter};
-use anywarp_ir::{Globals, lower};
 use anywarp_launch::{Arch, ParamNumber};
+use anywarp_lower::{Globals, lower};
 use anywarp_ptx::{CodeKind, Image, Module};
 use serde_json::{Value, json};
 

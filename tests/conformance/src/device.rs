@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 
 use anywarp_driver::{Driver, Error};
 use anywarp_engine_tests::{Engine, TestDevice};
-use anywarp_ir::Globals;
 use anywarp_launch::Dim3;
+use anywarp_lower::Globals;
 
 use crate::kernel::{BLOCK, Batch};
 use crate::{Family, Results, SAMPLES};
@@ -45,7 +45,7 @@ impl Device {
 fn on_cpu(engine: Engine, batch: &Batch) -> Result<Vec<u8>, Failure> {
     let module = anywarp_ptx::Module::parse(&batch.ptx)?;
     let globals = Globals::new(&module);
-    let kernel = anywarp_ir::lower(&module, &globals, "forms")?;
+    let kernel = anywarp_lower::lower(&module, &globals, "forms")?;
     let device = TestDevice::new(64 << 20);
     // The first allocation is where an empty one would be.
     let (module_base, mut variables) = (device.upload(&[]), vec![0; globals.size() as usize]);

@@ -1,8 +1,9 @@
 //! What lowering refuses, what it stops at run time, and what it does with more than one instruction.
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
-use anywarp_ir::{Globals, Kernel, LowerError, Stop, lower, lower_with_stack};
+use anywarp_ir::{Kernel, Stop};
 use anywarp_launch::Dim3;
+use anywarp_lower::{Globals, LowerError, lower, lower_with_stack};
 use anywarp_ptx::Module;
 
 /// A module whose kernel `k` has `body` on line 4 and then stores `r`, beside a kernel `other` that does nothing.

@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use anywarp_exec::{Device, Fault, Grid, Job, Mapping, Program};
 use anywarp_interp::Interpreter;
-use anywarp_ir::{Globals, Kernel, lower};
+use anywarp_ir::Kernel;
 use anywarp_jit::{Compiled, Options};
 use anywarp_launch::Dim3;
+use anywarp_lower::{Globals, lower};
 use anywarp_ptx::Module;
 
 /// A way to run kernels.

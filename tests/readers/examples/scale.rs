@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::error::Error;
 use std::{env, fs};
 
-use anywarp_ir::{Globals, lower};
+use anywarp_lower::{Globals, lower};
 use anywarp_ptx::Module;
 use anywarp_reader_tests::shapes;
 

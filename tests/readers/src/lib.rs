@@ -9,8 +9,9 @@ pub mod shapes;
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
 use anywarp_exec::Job;
-use anywarp_ir::{Globals, Kernel, LowerError, lower, lower_annotated};
+use anywarp_ir::{BuildError, Kernel};
 use anywarp_launch::Dim3;
+use anywarp_lower::{Globals, LowerError, lower, lower_annotated};
 use anywarp_ptx::{Image, Module};
 
 /// The bytes of variables, and of other memory, that a kernel is given.
@@ -42,7 +43,9 @@ pub fn exercise(file: &[u8], engine: Engine, reached: &mut Reached) {
                     launch(&module, &globals, &kernel, engine);
                     reached.prepared += 1;
                 }
-                Err(error) => assert!(!matches!(error, LowerError::Malformed { .. }), "{error}"),
+                Err(error) => {
+                    assert!(!matches!(error, LowerError::Build(BuildError::Malformed { .. })), "{error}")
+                }
             }
         }
     }

@@ -22,6 +22,7 @@ mod attributes;
 mod config;
 mod dim3;
 mod fold;
+mod input_limit;
 mod kernel;
 mod limits;
 mod occupancy;
@@ -34,6 +35,7 @@ pub use attributes::{AccessPolicyWindow, AttributeId, AttributeValue, Attributes
 pub use config::{KernelSettings, LaunchConfig};
 pub use dim3::Dim3;
 pub use fold::Folder;
+pub use input_limit::InputLimit;
 pub use kernel::{KernelInfo, Param, ParamKind, ParamNumber, Signature, demangle};
 pub use limits::{Arch, Limits};
 pub use occupancy::{BlockSuggestion, Occupancy};

@@ -5,9 +5,10 @@ use std::{env, fs};
 
 use anyhow::Result;
 use anywarp::ErrorKind;
-use anywarp_ir::{Globals, Kernel, lower};
+use anywarp_ir::Kernel;
 use anywarp_jit::{Compiled, Error, Options};
 use anywarp_launch::{Arch, Dim3};
+use anywarp_lower::{Globals, lower};
 use anywarp_ptx::{Image, Module};
 
 use super::Diagnosis;

@@ -1,7 +1,7 @@
 //! Assembling a kernel, one instruction at a time.
 
 use crate::{
-    BinOp, Block, BlockId, Convert, FloatCmp, Inst, IntCmp, Kernel, LowerError, Op, Special, Stop,
+    BasicBlock, BasicBlockId, BinOp, BuildError, Convert, FloatCmp, Inst, IntCmp, Kernel, Op, Special, Stop,
     Terminator, Ty, UnOp, Var,
 };
 
@@ -11,8 +11,8 @@ use crate::{
 /// exits. Ending a block moves on to a fresh, unreachable one, so code may follow a jump.
 pub struct Builder {
     kernel: Kernel,
-    current: BlockId,
-    entered: Vec<BlockId>,
+    current: BasicBlockId,
+    entered: Vec<BasicBlockId>,
     insts: usize,
     /// The PTX line given to the instructions that are added next.
     pub line: u32,
@@ -21,7 +21,7 @@ pub struct Builder {
 impl Builder {
     /// Starts a kernel with this many bytes of arguments.
     pub fn new(name: &str, param_size: u32) -> Self {
-        let blocks = vec![Block::empty(Terminator::Exit)];
+        let blocks = vec![BasicBlock::empty(Terminator::Exit)];
         let kernel = Kernel {
             name: name.to_owned(),
             vars: Vec::new(),
@@ -30,14 +30,15 @@ impl Builder {
             shared_size: 0,
             local_size: 0,
         };
-        let mut builder = Self { kernel, current: BlockId(0), entered: vec![BlockId(0)], insts: 0, line: 0 };
+        let mut builder =
+            Self { kernel, current: BasicBlockId(0), entered: vec![BasicBlockId(0)], insts: 0, line: 0 };
         let start = builder.block();
         builder.fall_into(start);
         builder
     }
 
     /// Checks the code and puts it in the form that engines need. The sizes are those of [`Kernel`]'s fields.
-    pub fn finish(mut self, shared_size: u32, local_size: u32) -> Result<Kernel, LowerError> {
+    pub fn finish(mut self, shared_size: u32, local_size: u32) -> Result<Kernel, BuildError> {
         (self.kernel.shared_size, self.kernel.local_size) = (shared_size, local_size);
         crate::verify::verify(&self.kernel)?;
         crate::finish::finish(&mut self.kernel, &self.entered)?;
@@ -51,7 +52,7 @@ impl Builder {
     }
 
     /// How many instructions, variables and blocks there are.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.insts + self.kernel.vars.len() + self.kernel.blocks.len()
     }
 
@@ -61,19 +62,19 @@ impl Builder {
     }
 
     /// A new block.
-    pub fn block(&mut self) -> BlockId {
-        self.kernel.blocks.push(Block::empty(Terminator::Exit));
-        BlockId(self.kernel.blocks.len() as u32 - 1)
+    pub fn block(&mut self) -> BasicBlockId {
+        self.kernel.blocks.push(BasicBlock::empty(Terminator::Exit));
+        BasicBlockId(self.kernel.blocks.len() as u32 - 1)
     }
 
     /// Adds the next instructions to `block`.
-    pub fn enter(&mut self, block: BlockId) {
+    pub fn enter(&mut self, block: BasicBlockId) {
         self.current = block;
         self.entered.push(block);
     }
 
     /// Jumps to `block` and enters it.
-    pub fn fall_into(&mut self, block: BlockId) {
+    pub fn fall_into(&mut self, block: BasicBlockId) {
         self.kernel.blocks[self.current.index()].end = Terminator::Jump(block);
         self.enter(block);
     }
@@ -85,12 +86,12 @@ impl Builder {
     }
 
     /// Ends the current block with a jump.
-    pub fn jump(&mut self, target: BlockId) {
+    pub fn jump(&mut self, target: BasicBlockId) {
         self.end(Terminator::Jump(target));
     }
 
     /// Ends the current block with a branch.
-    pub fn branch(&mut self, condition: Var, then: BlockId, otherwise: BlockId) {
+    pub fn branch(&mut self, condition: Var, then: BasicBlockId, otherwise: BasicBlockId) {
         self.end(Terminator::Branch { condition, targets: [then, otherwise] });
     }
 
@@ -100,12 +101,12 @@ impl Builder {
     }
 
     /// Ends the current block with a jump to `targets[index]`, or to `otherwise` if there is no such entry.
-    pub(crate) fn switch(&mut self, index: Var, targets: &[BlockId], otherwise: BlockId) {
-        let all: Vec<BlockId> = targets.iter().copied().chain([otherwise]).collect();
+    pub fn switch(&mut self, index: Var, targets: &[BasicBlockId], otherwise: BasicBlockId) {
+        let all: Vec<BasicBlockId> = targets.iter().copied().chain([otherwise]).collect();
         self.bisect(index, 0, &all);
     }
 
-    fn bisect(&mut self, index: Var, first: usize, targets: &[BlockId]) {
+    fn bisect(&mut self, index: Var, first: usize, targets: &[BasicBlockId]) {
         if let [only] = targets {
             return self.jump(*only);
         }

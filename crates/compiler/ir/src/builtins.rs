@@ -23,7 +23,7 @@ pub static PRINTF: Helper = Helper {
 };
 
 /// `__assertfail(B64 message, B64 file, B32 line, B64 function) -> ()`.
-pub(crate) static ASSERT_FAIL: Helper = Helper {
+pub static ASSERT_FAIL: Helper = Helper {
     name: "__assertfail",
     body: HelperBody::Thread(|thread, args, _| {
         let mut text = |address| match address {
@@ -51,7 +51,7 @@ pub static MALLOC: Helper = Helper {
 
 /// `__cuda_syscall_aligned_malloc(B64 size, B64 alignment) -> B64`. The result lies inside a larger allocation,
 /// whose address is kept just below it.
-pub(crate) static ALIGNED_MALLOC: Helper = Helper {
+pub static ALIGNED_MALLOC: Helper = Helper {
     name: "aligned_malloc",
     body: HelperBody::Thread(|thread, args, outs| {
         let align = args[1].max(8);
@@ -116,7 +116,7 @@ pub static WIDE: Helper = Helper {
 pub const CLOCK_KHZ: u64 = 1_980_000;
 
 /// `() -> B32 or B64`: `%clock` and `%clock64`.
-pub(crate) static CLOCK: Helper = Helper {
+pub static CLOCK: Helper = Helper {
     name: "clock",
     body: HelperBody::Thread(|_, _, outs| {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -126,7 +126,7 @@ pub(crate) static CLOCK: Helper = Helper {
 };
 
 /// `() -> B64`: `%globaltimer`, in nanoseconds.
-pub(crate) static GLOBAL_TIMER: Helper = Helper {
+pub static GLOBAL_TIMER: Helper = Helper {
     name: "globaltimer",
     body: HelperBody::Thread(|_, _, outs| {
         outs.fill(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64));
@@ -135,7 +135,7 @@ pub(crate) static GLOBAL_TIMER: Helper = Helper {
 };
 
 /// `() -> ()`: `nanosleep`. PTX lets a sleep take no time, so this only marks its loop as one that must yield.
-pub(crate) static SLEEP: Helper = Helper { name: "nanosleep", body: HelperBody::Thread(|_, _, _| Ok(())) };
+pub static SLEEP: Helper = Helper { name: "nanosleep", body: HelperBody::Thread(|_, _, _| Ok(())) };
 
 /// Whether a loop that calls `helper` may be waiting for something.
 pub(crate) fn polls(helper: &Helper) -> bool {

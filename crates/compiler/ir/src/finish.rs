@@ -1,17 +1,17 @@
 //! Putting freshly built code into the form that [`Kernel`] promises.
 
-use anywarp_ptx::Limit;
+use anywarp_launch::InputLimit;
 
 use crate::graph::Graph;
 use crate::limits::LIVE;
 use crate::order::{Step, order};
-use crate::{BinOp, Block, BlockId, Inst, IntCmp, Kernel, Op, Order, Terminator, Ty, Var};
+use crate::{BasicBlock, BasicBlockId, BinOp, Inst, IntCmp, Kernel, Op, Order, Terminator, Ty, Var};
 
 /// How often a polling loop goes round before it yields. It is enough for every lane of a warp to win one
 /// compare-and-swap on the same address, so that such loops do not split the warp.
 const POLLS_BEFORE_YIELD: u64 = 40;
 
-pub(crate) fn finish(kernel: &mut Kernel, entered: &[BlockId]) -> Result<(), &'static Limit> {
+pub(crate) fn finish(kernel: &mut Kernel, entered: &[BasicBlockId]) -> Result<(), &'static InputLimit> {
     drop_unused_results(kernel);
     for block in &mut kernel.blocks {
         if let Terminator::Branch { targets: [then, otherwise], .. } = block.end
@@ -57,7 +57,7 @@ fn drop_unused_results(kernel: &mut Kernel) {
 
 /// Paths that lead to no wait come first, so that threads which leave early are gone before the others wait.
 /// Otherwise blocks keep the order in which they were written.
-fn ranks(kernel: &Kernel, predecessors: &[Vec<usize>], entered: &[BlockId]) -> Vec<(bool, usize)> {
+fn ranks(kernel: &Kernel, predecessors: &[Vec<usize>], entered: &[BasicBlockId]) -> Vec<(bool, usize)> {
     let mut ranks = vec![(false, usize::MAX); predecessors.len()];
     for (position, block) in entered.iter().enumerate().rev() {
         ranks[block.index()].1 = position;
@@ -89,7 +89,7 @@ fn close_loops(kernel: &mut Kernel, steps: &[Step], predecessors: &[Vec<usize>])
     let mut polling = Vec::new();
     for &step in steps {
         match step {
-            Step::Block(block) => {
+            Step::Node(block) => {
                 positions[block] = sequence.len();
                 let poll = kernel.blocks[block].insts.iter().find(|inst| polls(inst));
                 polling.extend(poll.map(|inst| (sequence.len(), inst.line)));
@@ -99,14 +99,15 @@ fn close_loops(kernel: &mut Kernel, steps: &[Step], predecessors: &[Vec<usize>])
                 let start = positions[header];
                 let (entries, inside): (Vec<usize>, Vec<usize>) =
                     predecessors[header].iter().partition(|&&block| positions[block] < start);
-                let latch = add_block(kernel, Block::empty(Terminator::Jump(BlockId(header as u32))));
+                let latch =
+                    add_block(kernel, BasicBlock::empty(Terminator::Jump(BasicBlockId(header as u32))));
                 for block in inside {
                     let targets = kernel.blocks[block].end.targets_mut().iter_mut();
                     targets.filter(|target| target.index() == header).for_each(|target| *target = latch);
                 }
                 sequence.push(latch.index());
                 if let Some(&(_, line)) = polling.get(polling.partition_point(|&(at, _)| at < start)) {
-                    sequence.extend(add_yield(kernel, latch, &entries, line).map(BlockId::index));
+                    sequence.extend(add_yield(kernel, latch, &entries, line).map(BasicBlockId::index));
                 }
             }
         }
@@ -115,7 +116,7 @@ fn close_loops(kernel: &mut Kernel, steps: &[Step], predecessors: &[Vec<usize>])
 }
 
 /// Makes `latch` count its visits since one of `entries` ran, and yield now and then. Returns the blocks to follow it.
-fn add_yield(kernel: &mut Kernel, latch: BlockId, entries: &[usize], line: u32) -> [BlockId; 3] {
+fn add_yield(kernel: &mut Kernel, latch: BasicBlockId, entries: &[usize], line: u32) -> [BasicBlockId; 3] {
     let [count, one, limit, spent] = [Ty::B32, Ty::B32, Ty::B32, Ty::B1].map(|ty| {
         kernel.vars.push(ty);
         Var(kernel.vars.len() as u32 - 1)
@@ -125,11 +126,13 @@ fn add_yield(kernel: &mut Kernel, latch: BlockId, entries: &[usize], line: u32) 
     for &entry in entries {
         kernel.blocks[entry].insts.insert(0, reset.clone());
     }
-    let repeat = add_block(kernel, Block::empty(kernel.blocks[latch.index()].end.clone()));
-    let resume = add_block(kernel, Block { insts: vec![reset], end: Terminator::Jump(repeat) });
-    let pause =
-        add_block(kernel, Block { insts: vec![inst(Op::Yield, &[], &[])], end: Terminator::Jump(resume) });
-    kernel.blocks[latch.index()] = Block {
+    let repeat = add_block(kernel, BasicBlock::empty(kernel.blocks[latch.index()].end.clone()));
+    let resume = add_block(kernel, BasicBlock { insts: vec![reset], end: Terminator::Jump(repeat) });
+    let pause = add_block(
+        kernel,
+        BasicBlock { insts: vec![inst(Op::Yield, &[], &[])], end: Terminator::Jump(resume) },
+    );
+    kernel.blocks[latch.index()] = BasicBlock {
         insts: vec![
             inst(Op::Const(1), &[one], &[]),
             inst(Op::Binary(BinOp::Add), &[count], &[count, one]),
@@ -141,18 +144,18 @@ fn add_yield(kernel: &mut Kernel, latch: BlockId, entries: &[usize], line: u32) 
     [pause, resume, repeat]
 }
 
-fn add_block(kernel: &mut Kernel, block: Block) -> BlockId {
+fn add_block(kernel: &mut Kernel, block: BasicBlock) -> BasicBlockId {
     kernel.blocks.push(block);
-    BlockId(kernel.blocks.len() as u32 - 1)
+    BasicBlockId(kernel.blocks.len() as u32 - 1)
 }
 
 fn renumber(kernel: &mut Kernel, sequence: &[usize]) {
-    let mut numbers = vec![BlockId(0); kernel.blocks.len()];
+    let mut numbers = vec![BasicBlockId(0); kernel.blocks.len()];
     for (position, &block) in sequence.iter().enumerate() {
-        numbers[block] = BlockId(position as u32);
+        numbers[block] = BasicBlockId(position as u32);
     }
     let mut take =
-        |block: usize| std::mem::replace(&mut kernel.blocks[block], Block::empty(Terminator::Exit));
+        |block: usize| std::mem::replace(&mut kernel.blocks[block], BasicBlock::empty(Terminator::Exit));
     kernel.blocks = sequence.iter().map(|&block| take(block)).collect();
     for target in kernel.blocks.iter_mut().flat_map(|block| block.end.targets_mut()) {
         *target = numbers[target.index()];

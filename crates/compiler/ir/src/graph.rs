@@ -4,6 +4,11 @@ const OUTSIDE: usize = usize::MAX;
 const UNSEEN: usize = usize::MAX - 1;
 const SEEN: usize = usize::MAX - 2;
 
+/// The components of a graph whose nodes can all be reached from node 0. Edges lead only to later ones.
+pub fn components(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    Graph::new(successors).components(&Vec::from_iter(0..successors.len()))
+}
+
 /// The part of a graph that node 0 reaches.
 pub(crate) struct Graph<'a> {
     pub successors: &'a [Vec<usize>],

@@ -23,7 +23,7 @@ pub enum Ty {
 
 impl Ty {
     /// The narrowest width that holds this many bytes, or the widest there is.
-    pub(crate) const fn holding(bytes: u32) -> Self {
+    pub const fn holding(bytes: u32) -> Self {
         match bytes {
             ..=1 => Self::B8,
             2 => Self::B16,
@@ -71,11 +71,11 @@ impl Var {
     }
 }
 
-/// A basic block.
+/// Names a [`BasicBlock`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BlockId(pub u32);
+pub struct BasicBlockId(pub u32);
 
-impl BlockId {
+impl BasicBlockId {
     /// Its position in [`Kernel::blocks`].
     pub const fn index(self) -> usize {
         self.0 as usize
@@ -99,13 +99,13 @@ pub struct Inst {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Terminator {
     /// Continues at another block.
-    Jump(BlockId),
+    Jump(BasicBlockId),
     /// Continues at `targets[0]` if `condition` is set, and otherwise at `targets[1]`.
     Branch {
         /// A predicate.
         condition: Var,
         /// Two different blocks.
-        targets: [BlockId; 2],
+        targets: [BasicBlockId; 2],
     },
     /// Ends the thread.
     Exit,
@@ -120,7 +120,7 @@ pub enum Terminator {
 
 impl Terminator {
     /// The blocks that may come next.
-    pub fn targets(&self) -> &[BlockId] {
+    pub fn targets(&self) -> &[BasicBlockId] {
         match self {
             Self::Jump(target) => std::slice::from_ref(target),
             Self::Branch { targets, .. } => targets,
@@ -129,7 +129,7 @@ impl Terminator {
     }
 
     /// The blocks that may come next, for rewriting.
-    pub(crate) fn targets_mut(&mut self) -> &mut [BlockId] {
+    pub(crate) fn targets_mut(&mut self) -> &mut [BasicBlockId] {
         match self {
             Self::Jump(target) => std::slice::from_mut(target),
             Self::Branch { targets, .. } => targets,
@@ -148,14 +148,14 @@ impl Terminator {
 
 /// Instructions that run in a straight line.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Block {
+pub struct BasicBlock {
     /// The instructions.
     pub insts: Vec<Inst>,
     /// What follows them.
     pub end: Terminator,
 }
 
-impl Block {
+impl BasicBlock {
     /// A block with no instructions.
     pub fn empty(end: Terminator) -> Self {
         Self { insts: Vec::new(), end }
@@ -187,7 +187,7 @@ pub struct Kernel {
     /// Each variable's width.
     pub vars: Vec<Ty>,
     /// The code.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<BasicBlock>,
     /// Bytes of arguments.
     pub param_size: u32,
     /// Bytes of shared memory before the dynamic part, which starts at this address.

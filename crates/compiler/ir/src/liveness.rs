@@ -1,6 +1,6 @@
 //! Which variables hold a value that is still needed.
 
-use anywarp_ptx::Limit;
+use anywarp_launch::InputLimit;
 
 use crate::limits::LIVE;
 use crate::{Kernel, Var};
@@ -47,7 +47,7 @@ impl Liveness {
     }
 
     /// Adds to `total` the length of each list that [`Self::solve`] would make, unless that is too much.
-    pub(crate) fn count(&self, total: &mut usize) -> Result<(), &'static Limit> {
+    pub fn count(&self, total: &mut usize) -> Result<(), &'static InputLimit> {
         let mut marks = vec![Mark::default(); self.predecessors.len()];
         (0..self.uses.len() as u32).map(Var).try_for_each(|var| {
             self.spread(var, &mut marks, |_| *total += 1);

@@ -250,7 +250,7 @@ pub enum Convert {
 
 impl Convert {
     /// What takes an integer to another width, if the widths differ.
-    pub(crate) fn resizing(from: Ty, to: Ty, signed: bool) -> Option<Self> {
+    pub fn resizing(from: Ty, to: Ty, signed: bool) -> Option<Self> {
         let extension = if signed { Self::SExt } else { Self::ZExt };
         (from != to).then_some(if from > to { Self::Trunc } else { extension })
     }

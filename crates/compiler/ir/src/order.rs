@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use anywarp_ptx::Limit;
+use anywarp_launch::InputLimit;
 
 use crate::graph::Graph;
 use crate::limits::LOOP_SEARCH;
@@ -11,7 +11,7 @@ use crate::limits::LOOP_SEARCH;
 /// One step of an ordering. Loops nest properly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
-    Block(usize),
+    Node(usize),
     /// The loop that started with this header ends. Only edges to a header from within its loop point backwards.
     Close(usize),
 }
@@ -20,7 +20,10 @@ pub(crate) enum Step {
 ///
 /// Each strongly connected part is a loop. Removing its header leaves a graph that is ordered in the same way, so an
 /// irreducible loop is merely one with forward edges into its middle.
-pub(crate) fn order<R: Ord + Copy>(graph: &mut Graph<'_>, rank: &[R]) -> Result<Vec<Step>, &'static Limit> {
+pub(crate) fn order<R: Ord + Copy>(
+    graph: &mut Graph<'_>,
+    rank: &[R],
+) -> Result<Vec<Step>, &'static InputLimit> {
     enum Task {
         Emit(Step),
         Part(Vec<usize>),
@@ -37,13 +40,13 @@ pub(crate) fn order<R: Ord + Copy>(graph: &mut Graph<'_>, rank: &[R]) -> Result<
         };
         for (header, mut component) in sorted_components(graph, &nodes, rank).into_iter().rev() {
             if component.len() == 1 && !graph.successors[header].contains(&header) {
-                tasks.push(Task::Emit(Step::Block(header)));
+                tasks.push(Task::Emit(Step::Node(header)));
             } else {
                 component.retain(|&node| node != header);
                 work += component.iter().map(|&node| graph.predecessors[node].len()).sum::<usize>();
                 LOOP_SEARCH.check(work)?;
                 tasks.push(Task::Emit(Step::Close(header)));
-                tasks.extend([Task::Part(component), Task::Emit(Step::Block(header))]);
+                tasks.extend([Task::Part(component), Task::Emit(Step::Node(header))]);
             }
         }
     }
@@ -90,7 +93,7 @@ fn sorted_components<R: Ord + Copy>(
 
 #[cfg(test)]
 mod tests {
-    use super::Step::{Block, Close};
+    use super::Step::{Close, Node};
     use super::*;
 
     fn ordered(successors: &[&[usize]]) -> Vec<Step> {
@@ -101,19 +104,19 @@ mod tests {
     #[test]
     fn a_loop_is_contiguous_although_its_exit_was_written_inside_it() {
         let steps = ordered(&[&[1], &[2, 3], &[], &[1]]);
-        assert_eq!(steps, [Block(0), Block(1), Block(3), Close(1), Block(2)]);
+        assert_eq!(steps, [Node(0), Node(1), Node(3), Close(1), Node(2)]);
     }
 
     #[test]
     fn an_irreducible_loop_gets_one_header() {
         let steps = ordered(&[&[1, 2], &[2], &[1, 3], &[]]);
-        assert_eq!(steps, [Block(0), Block(1), Block(2), Close(1), Block(3)]);
+        assert_eq!(steps, [Node(0), Node(1), Node(2), Close(1), Node(3)]);
     }
 
     #[test]
     fn inner_loops_nest_and_unreachable_blocks_are_dropped() {
         let steps = ordered(&[&[1], &[2], &[2, 3], &[1, 5], &[1], &[]]);
-        let inner = [Block(2), Close(2)];
-        assert_eq!(steps, [&[Block(0), Block(1)][..], &inner, &[Block(3), Close(1), Block(5)]].concat());
+        let inner = [Node(2), Close(2)];
+        assert_eq!(steps, [&[Node(0), Node(1)][..], &inner, &[Node(3), Close(1), Node(5)]].concat());
     }
 }

@@ -1,7 +1,7 @@
 //! Address spaces, and where each lies among generic addresses.
 
 /// The size of each space's window among generic addresses.
-pub(crate) const WINDOW_SIZE: u64 = 1 << 32;
+pub const WINDOW_SIZE: u64 = 1 << 32;
 
 /// A shared address names byte `address % 2^24` of the block whose rank in the cluster is
 /// `(address >> 24) - 1`. With no bits above these, it names the thread's own block.

@@ -1,16 +1,16 @@
 //! Checking that each instruction has the operands that its primitive needs. The engines' safety depends on it.
 
 use crate::{
-    AtomicOp, Barrier, BinOp, Collective, Convert, HelperBody, Inst, Kernel, LowerError, Op, Ty, UnOp,
+    AtomicOp, Barrier, BinOp, BuildError, Collective, Convert, HelperBody, Inst, Kernel, Op, Ty, UnOp,
 };
 
-pub(crate) fn verify(kernel: &Kernel) -> Result<(), LowerError> {
+pub(crate) fn verify(kernel: &Kernel) -> Result<(), BuildError> {
     for block in &kernel.blocks {
         for inst in &block.insts {
             let args: smallvec::SmallVec<[Ty; 16]> = inst.args.iter().map(|&v| kernel.ty(v)).collect();
             let outs: smallvec::SmallVec<[Ty; 16]> = inst.outs.iter().map(|&v| kernel.ty(v)).collect();
             if !fits(kernel, inst, &args, &outs) {
-                return Err(LowerError::Malformed {
+                return Err(BuildError::Malformed {
                     line: inst.line,
                     what: format!("{:?} {args:?} -> {outs:?}", inst.op),
                 });
@@ -18,7 +18,7 @@ pub(crate) fn verify(kernel: &Kernel) -> Result<(), LowerError> {
         }
         if block.end.condition().is_some_and(|condition| kernel.ty(condition) != Ty::B1) {
             let line = block.insts.last().map_or(0, |inst| inst.line);
-            return Err(LowerError::Malformed { line, what: format!("{:?}", block.end) });
+            return Err(BuildError::Malformed { line, what: format!("{:?}", block.end) });
         }
     }
     Ok(())

@@ -31,9 +31,8 @@ mod types;
 
 pub use assembly::{assembled_with, recorded_options};
 pub use error::{Error, ErrorKind};
-pub use image::{Choice, Code, CodeKind, Image, Loadable};
+pub use image::{Choice, CodeKind, Image, Loadable, Rendering};
 pub use input::{plain_text, read_file};
-pub use limits::Limit;
 pub use module::{Module, Unit};
 pub use outline::Outline;
 pub use shared::SharedLayout;

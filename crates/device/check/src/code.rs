@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use anywarp_findings::{PtxLine, Site};
 use anywarp_interp::Interpreter;
-use anywarp_ir::annotations::Extent;
-use anywarp_ir::{AtomicOp, Globals, Inst, Kernel, LowerError, Op, Order, Var, lower_annotated};
+use anywarp_ir::{AtomicOp, Inst, Kernel, Op, Order, Var};
 use anywarp_launch::{Dim3, demangle};
+use anywarp_lower::annotations::Extent;
+use anywarp_lower::{Globals, LowerError, lower_annotated};
 use anywarp_ptx::Module;
 use anywarp_ptx::syntax::{self, Form, Operand, Symbol};
 use parking_lot::Mutex;

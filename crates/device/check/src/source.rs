@@ -1,7 +1,7 @@
 //! From PTX to the lines of the program's own source.
 
 use anywarp_findings::SourceLine;
-use anywarp_ir::{Block, BlockId, Inst, Kernel};
+use anywarp_ir::{BasicBlock, BasicBlockId, Inst, Kernel};
 use anywarp_ptx::Module;
 use anywarp_ptx::syntax::{self, Operand, Symbol};
 
@@ -68,9 +68,9 @@ pub fn is_empty_loop(body: &[syntax::Instruction], index: usize) -> bool {
 
 /// The `line` that stands for a basic block. An empty one is on the way to the one that it jumps to. Branches have no
 /// line, so a loop of empty ones is taken for the next of `empty_loops` after the code before it.
-pub fn line_of_block(kernel: &Kernel, at: BlockId, empty_loops: &[u32]) -> u32 {
+pub fn line_of_block(kernel: &Kernel, at: BasicBlockId, empty_loops: &[u32]) -> u32 {
     let blocks = &kernel.blocks;
-    let next = |block: &&Block| Some(&blocks[block.end.targets().first()?.index()]);
+    let next = |block: &&BasicBlock| Some(&blocks[block.end.targets().first()?.index()]);
     let path = std::iter::successors(Some(&blocks[at.index()]), next).take(blocks.len());
     let line = |inst: &Inst| Some(inst.line).filter(|&line| line != 0);
     path.flat_map(|block| &block.insts).find_map(line).unwrap_or_else(|| {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use anywarp_ir::{BlockId, Inst, Var, WARP};
+use anywarp_ir::{BasicBlockId, Inst, Var, WARP};
 
 use crate::{Block, Fault};
 
@@ -32,7 +32,12 @@ pub trait Observer {
     fn start(&mut self, _turn: &impl Turn, _zeroed: &[Var]) {}
 
     /// The lanes come to a basic block, while `others` of the warp have theirs to run. An error ends the launch.
-    fn enter(&mut self, _turn: &impl Turn, _at: BlockId, _others: &[(BlockId, u32)]) -> Result<(), Fault> {
+    fn enter(
+        &mut self,
+        _turn: &impl Turn,
+        _at: BasicBlockId,
+        _others: &[(BasicBlockId, u32)],
+    ) -> Result<(), Fault> {
         Ok(())
     }
 
@@ -54,7 +59,7 @@ pub trait Observer {
     fn resume(&mut self, _turn: &impl Turn, _inst: &Inst) {}
 
     /// The lanes branch on a predicate at the end of a basic block.
-    fn branch(&mut self, _turn: &impl Turn, _at: BlockId, _condition: Var) {}
+    fn branch(&mut self, _turn: &impl Turn, _at: BasicBlockId, _condition: Var) {}
 
     /// These lanes of the running warp have exited.
     fn exit(&mut self, _mask: u32) {}

@@ -10,7 +10,7 @@ mod step;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anywarp_exec::{Block, Fault, Fragment, Observer, Plan, Program, Wait, Warp, collective, lanes};
-use anywarp_ir::{BlockId, Inst, Kernel, Lanes, Terminator, Var};
+use anywarp_ir::{BasicBlockId, Inst, Kernel, Lanes, Terminator, Var};
 use anywarp_launch::Dim3;
 use smallvec::SmallVec;
 
@@ -49,12 +49,18 @@ impl Interpreter {
     }
 
     /// Gives the fragment the values that it starts or resumes with, and returns its next block.
-    fn enter(&self, observer: &mut impl Observer, turn: &Step, warp: &Warp, fragment: &Fragment) -> BlockId {
+    fn enter(
+        &self,
+        observer: &mut impl Observer,
+        turn: &Step,
+        warp: &Warp,
+        fragment: &Fragment,
+    ) -> BasicBlockId {
         observer.switch(turn);
         let Some(wait) = fragment.wait else {
             self.unset.iter().for_each(|&var| turn.registers.write(var, fragment.mask, |_| 0));
             observer.start(turn, &self.unset);
-            return BlockId(0);
+            return BasicBlockId(0);
         };
         let block = &self.kernel.blocks[self.wait_blocks[wait as usize]];
         let inst = &block.insts[block.insts.len() - 1];
@@ -86,10 +92,10 @@ impl Interpreter {
 
 /// The blocks that have lanes waiting to run them, the earliest last.
 #[derive(Default)]
-struct Pending(SmallVec<[(BlockId, u32); 8]>);
+struct Pending(SmallVec<[(BasicBlockId, u32); 8]>);
 
 impl Pending {
-    fn add(&mut self, block: BlockId, mask: u32) {
+    fn add(&mut self, block: BasicBlockId, mask: u32) {
         match self.0.binary_search_by(|&(other, _)| block.cmp(&other)) {
             Ok(position) => self.0[position].1 |= mask,
             Err(position) if mask != 0 => self.0.insert(position, (block, mask)),
@@ -165,7 +171,7 @@ impl Interpreter {
                 observer.resume(turn, inst);
             }
             let mut exited = 0;
-            let mut go = |target: BlockId, mask: u32| match kernel.blocks[target.index()].only_exits() {
+            let mut go = |target: BasicBlockId, mask: u32| match kernel.blocks[target.index()].only_exits() {
                 true => exited |= mask,
                 false => pending.add(target, mask),
             };

@@ -4,7 +4,7 @@ mod forms;
 mod modules;
 mod oracle;
 
-use anywarp_ir::{Globals, lower};
+use anywarp_lower::{Globals, lower};
 use anywarp_ptx::Module;
 use fastrand::Rng;
 use forms::{Form, START};

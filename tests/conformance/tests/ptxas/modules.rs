@@ -124,7 +124,7 @@ fn what_is_later_than_the_rules_loads_and_stops_only_its_kernel() {
     for (version, target) in [("9.2", "90"), ("9.0", "100")] {
         let text = ".entry k() { .reg .b32 r; add.sat.u8x4 r, r, r; } .entry other() { ret; }";
         let module = Module::parse(module(version, target, text)).unwrap();
-        let lower = |name| anywarp_ir::lower(&module, &anywarp_ir::Globals::new(&module), name);
+        let lower = |name| anywarp_lower::lower(&module, &anywarp_lower::Globals::new(&module), name);
         assert!(lower("k").unwrap_err().to_string().contains("`add.sat.u8x4`") && lower("other").is_ok());
     }
 }

@@ -1,6 +1,6 @@
 //! The statements of a random kernel: branches, loops, jumps and collectives.
 
-use anywarp_ir::{Axis, BinOp, BlockId, Collective, IntCmp, Op, Special, Terminator, Ty, Var};
+use anywarp_ir::{Axis, BasicBlockId, BinOp, Collective, IntCmp, Op, Special, Terminator, Ty, Var};
 
 use crate::generator::{Flavour, Generator};
 
@@ -153,7 +153,7 @@ impl Generator {
     fn tangle(&mut self) {
         let (fuel, start) = (self.b.var(Ty::B32), self.b.constant(Ty::B32, 7));
         self.b.assign(fuel, start);
-        let blocks: Vec<BlockId> = (0..3).map(|_| self.b.block()).collect();
+        let blocks: Vec<BasicBlockId> = (0..3).map(|_| self.b.block()).collect();
         let after = self.b.block();
         let jump = |g: &mut Self| {
             let condition = if g.one_in(3) { g.uniform_condition() } else { g.condition(0) };

@@ -1,7 +1,8 @@
 //! The variables of a random kernel, and arithmetic on them.
 
 use anywarp_ir::{
-    Axis, BinOp, BlockId, Builder, Convert, FloatCmp, IntCmp, Kernel, Op, Rounding, Special, Ty, UnOp, Var,
+    Axis, BasicBlockId, BinOp, Builder, Convert, FloatCmp, IntCmp, Kernel, Op, Rounding, Special, Ty, UnOp,
+    Var,
 };
 use anywarp_launch::Dim3;
 use fastrand::Rng;
@@ -33,7 +34,7 @@ pub struct Generator {
     /// The counters of the enclosing loops in which the whole block is at the same iteration.
     pub counters: Vec<Var>,
     /// Where `break` and `continue` go.
-    pub exits: Vec<[BlockId; 2]>,
+    pub exits: Vec<[BasicBlockId; 2]>,
     pub diverged: bool,
     pub collective: usize,
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use anywarp_engine_tests::{Engine, TestDevice, chosen_seeds, run};
 use anywarp_exec::{Fault, Program};
-use anywarp_ir::{Block, Kernel, Terminator, Var};
+use anywarp_ir::{BasicBlock, Kernel, Terminator, Var};
 use anywarp_launch::Dim3;
 use generator::{Flavour, Generator};
 use memory::{INPUT_SIZE, ROW_SIZE};
@@ -68,7 +68,7 @@ fn case(flavour: Flavour, seed: u64) -> (Kernel, Dim3, Engine) {
 /// Removes the blocks and accesses that the failure does not need, and then whatever is unused.
 fn shrink(mut kernel: Kernel, fails: impl Fn(&Kernel) -> bool) -> Kernel {
     for index in 0..kernel.blocks.len() {
-        let mut attempt = |change: &dyn Fn(&mut Block)| {
+        let mut attempt = |change: &dyn Fn(&mut BasicBlock)| {
             let mut smaller = kernel.clone();
             change(&mut smaller.blocks[index]);
             if smaller != kernel && fails(&smaller) {
@@ -76,7 +76,7 @@ fn shrink(mut kernel: Kernel, fails: impl Fn(&Kernel) -> bool) -> Kernel {
             }
             kernel.blocks[index].insts.len()
         };
-        let count = attempt(&|block| *block = Block::empty(Terminator::Exit));
+        let count = attempt(&|block| *block = BasicBlock::empty(Terminator::Exit));
         for position in (0..count).rev() {
             attempt(&|block| {
                 if !block.insts[position].op.is_pure() && !block.insts[position].op.waits() {

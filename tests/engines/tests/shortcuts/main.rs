@@ -4,8 +4,8 @@ mod division;
 mod fields;
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
-use anywarp_ir::{Globals, lower};
 use anywarp_launch::Dim3;
+use anywarp_lower::{Globals, lower};
 use anywarp_ptx::Module;
 
 /// Runs `body` with the buffers' addresses in `%out` and `%in`, and the thread's number in `%thread`. Gives the output.

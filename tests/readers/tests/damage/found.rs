@@ -1,8 +1,9 @@
 //! Input that once broke a reader, the lowering or an engine.
 
 use anywarp_engine_tests::{Engine, TestDevice, run};
-use anywarp_ir::{Globals, Kernel, LowerError, Stop, lower};
+use anywarp_ir::{Kernel, Stop};
 use anywarp_launch::Dim3;
+use anywarp_lower::{Globals, LowerError, lower};
 use anywarp_ptx::Module;
 use anywarp_reader_tests::{Reached, exercise, ptx};
 

@@ -6,7 +6,7 @@ mod refusals;
 use std::process::Command;
 use std::{env, thread};
 
-use anywarp_ir::{Globals, lower_annotated};
+use anywarp_lower::{Globals, lower_annotated};
 use anywarp_ptx::{Image, Module};
 
 const MEMORY: u64 = 2 << 30;

@@ -8,8 +8,8 @@ mod sample;
 mod surface;
 
 pub use format::{Format, Number};
-pub(crate) use sample::SAMPLE;
-pub(crate) use surface::{LOAD, STORE};
+pub use sample::SAMPLE;
+pub use surface::{LOAD, STORE};
 
 use crate::{Helper, HelperBody, Space, Stop, Thread, Ty};
 
@@ -113,7 +113,7 @@ impl Descriptor {
 }
 
 /// The bits of [`SAMPLE`]'s second operand.
-pub(crate) mod request {
+pub mod request {
     /// The third coordinate is a depth.
     pub const SOLID: u64 = 1;
     /// The coordinates are a direction from the centre of a cube.
@@ -129,13 +129,15 @@ pub(crate) mod request {
 }
 
 /// The values of the second operand of [`LOAD`] and [`STORE`], apart from `.trap`'s 0.
-pub(crate) mod outside {
+pub mod outside {
+    /// The nearest texel is used.
     pub const CLAMP: u64 = 1;
+    /// A load gives zero, and a store does nothing.
     pub const ZERO: u64 = 2;
 }
 
 /// `(B64 handle) -> (B32 width, B32 height, B32 depth)`.
-pub(crate) static QUERY: Helper = Helper {
+pub static QUERY: Helper = Helper {
     name: "txq",
     body: HelperBody::Thread(|thread, args, outs| {
         let Descriptor { size: [width, height, slices], cube, .. } = Descriptor::read(thread, args[0])?;

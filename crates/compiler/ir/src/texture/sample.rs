@@ -6,7 +6,7 @@ use super::{Descriptor, Edge, request};
 use crate::{Helper, HelperBody, Space, Stop, Thread, Ty};
 
 /// `(B64 handle, B32 request, B32 layer, B32 x, y, z, B32 offset x, y, z) -> (B32 r, g, b, a)`.
-pub(crate) static SAMPLE: Helper = Helper {
+pub static SAMPLE: Helper = Helper {
     name: "tex",
     body: HelperBody::Thread(|thread, args, outs| {
         let texture = Descriptor::read(thread, args[0])?;

@@ -7,7 +7,7 @@ use crate::{Helper, HelperBody, Space, Stop, Thread, Ty};
 const FIXED: usize = 6;
 
 /// `(B64 handle, B32 outside, B32 bytes in a value, B32 byte, B32 row, B32 slice) -> values`.
-pub(crate) static LOAD: Helper = Helper {
+pub static LOAD: Helper = Helper {
     name: "suld",
     body: HelperBody::Thread(|thread, args, outs| {
         outs.fill(0);
@@ -24,7 +24,7 @@ pub(crate) static LOAD: Helper = Helper {
 };
 
 /// The operands of [`LOAD`], and then the values.
-pub(crate) static STORE: Helper = Helper {
+pub static STORE: Helper = Helper {
     name: "sust",
     body: HelperBody::Thread(|thread, args, _| {
         let Some(start) = locate(thread, args, args.len() - FIXED, true)? else { return Ok(()) };

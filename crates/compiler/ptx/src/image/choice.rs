@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::{Code, CodeKind, elf};
+use super::{CodeKind, Rendering, elf};
 use crate::assembly::assembled_with;
 use crate::error::Result;
 use crate::limits::UNITS;
@@ -15,7 +15,7 @@ use crate::target::Target;
 #[derive(Clone, Debug)]
 pub struct Choice<'i, 'a> {
     /// The PTX.
-    pub ptx: &'i Code<'a>,
+    pub ptx: &'i Rendering<'a>,
     /// The options of ptxas that its container records, and then those that made the machine code or that the driver
     /// was given.
     options: Option<String>,
@@ -52,13 +52,13 @@ fn later_starts(text: &[u8]) -> Vec<usize> {
     starts.map(|line| line.as_ptr().addr() - text.as_ptr().addr()).collect()
 }
 
-fn rank(code: &Code<'_>) -> Option<(u32, u8)> {
+fn rank(code: &Rendering<'_>) -> Option<(u32, u8)> {
     let suffix = |suffix| if suffix == 'a' { 2 } else { 1 };
     code.target().map(|target| (target.capability, target.suffix.map_or(0, suffix)))
 }
 
 /// The machine code that a GPU of this compute capability would run. Of equals it takes the first.
-pub(super) fn machine_code<'i, 'a>(unit: &'i [Code<'a>], capability: u32) -> Option<&'i Code<'a>> {
+pub(super) fn machine_code<'i, 'a>(unit: &'i [Rendering<'a>], capability: u32) -> Option<&'i Rendering<'a>> {
     let runs = |target: Target| target.runs_on(capability) && target.capability / 10 == capability / 10;
     let usable = unit.iter().filter(|code| code.kind == CodeKind::Cubin && code.target().is_some_and(runs));
     usable.rev().max_by_key(|code| rank(code))
@@ -68,9 +68,9 @@ pub(super) fn machine_code<'i, 'a>(unit: &'i [Code<'a>], capability: u32) -> Opt
 /// where it has only other PTX, which may do something else. `room` is how many bytes of machine code may still be
 /// unpacked to see where it came from.
 pub(super) fn choose<'i, 'a>(
-    unit: &'i [Code<'a>],
+    unit: &'i [Rendering<'a>],
     capability: u32,
-    machine_code: Option<&Code<'_>>,
+    machine_code: Option<&Rendering<'_>>,
     driver_options: &str,
     room: &mut usize,
 ) -> std::result::Result<Option<Choice<'i, 'a>>, Target> {

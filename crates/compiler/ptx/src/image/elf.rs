@@ -2,7 +2,7 @@
 
 use object::{Object, ObjectSection};
 
-use super::{Code, CodeKind, Image, fatbin, field};
+use super::{CodeKind, Image, Rendering, fatbin, field};
 use crate::error::{Error, Result};
 use crate::limits::UNITS;
 
@@ -17,13 +17,13 @@ pub(super) fn is_host(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC) && field(bytes, 18, 2) != Some(MACHINE_CUDA)
 }
 
-pub(super) fn cubin(bytes: &[u8]) -> Result<Code<'_>> {
+pub(super) fn cubin(bytes: &[u8]) -> Result<Rendering<'_>> {
     if is_host(bytes) || bytes.len() < HEADER_SIZE {
         return Err(Error::image("this ELF file is not a cubin"));
     }
     // The architecture moved to the second byte of the flags in version 8 of the ABI.
     let capability = if bytes[8] >= 8 { bytes[49] } else { bytes[48] };
-    Ok(Code::bare(CodeKind::Cubin, Some(capability.into()), bytes))
+    Ok(Rendering::bare(CodeKind::Cubin, Some(capability.into()), bytes))
 }
 
 /// What a cubin says of how it was made.
@@ -54,7 +54,7 @@ pub(super) fn origin(cubin: &[u8]) -> Origin {
 }
 
 /// The units in a section, which holds fatbins or, from clang, bare PTX, with zeros between.
-fn units(mut section: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
+fn units(mut section: &[u8]) -> Result<Vec<Vec<Rendering<'_>>>> {
     let mut units = Vec::new();
     while let Some(start) = section.iter().position(|&byte| byte != 0) {
         section = &section[start..];
@@ -64,7 +64,7 @@ fn units(mut section: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
         } else {
             let (text, rest) =
                 section.split_at(section.iter().position(|&byte| byte == 0).unwrap_or(section.len()));
-            (vec![Code::bare(CodeKind::Ptx, None, text)], rest)
+            (vec![Rendering::bare(CodeKind::Ptx, None, text)], rest)
         };
         units.push(unit);
         UNITS.check(units.len()).map_err(Error::image)?;
@@ -79,7 +79,7 @@ pub(super) fn embedded(bytes: &[u8]) -> Result<Vec<Image<'_>>> {
 }
 
 /// The images that are whole, and the units that must be linked.
-pub(super) fn parts(bytes: &[u8]) -> Result<(Vec<Image<'_>>, Vec<Vec<Code<'_>>>)> {
+pub(super) fn parts(bytes: &[u8]) -> Result<(Vec<Image<'_>>, Vec<Vec<Rendering<'_>>>)> {
     let damaged = |error| Error::image(format!("this ELF file is cut short or damaged: {error}"));
     let file = object::File::parse(bytes).map_err(damaged)?;
     let section =
@@ -95,7 +95,7 @@ pub(super) fn parts(bytes: &[u8]) -> Result<(Vec<Image<'_>>, Vec<Vec<Code<'_>>>)
 }
 
 /// nvcc's link step adds a cubin with no functions to every program.
-fn is_empty_cubin(code: &Code<'_>) -> bool {
+fn is_empty_cubin(code: &Rendering<'_>) -> bool {
     let has_no_functions = |bytes: &[u8]| {
         let is_code =
             |section: object::Section<'_, '_>| section.name().is_ok_and(|name| name.starts_with(".text."));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use super::{Code, CodeKind, field};
+use super::{CodeKind, Rendering, field};
 use crate::error::{Error, Result};
 
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
@@ -82,7 +82,7 @@ pub(super) fn sizes(header: &[u8]) -> Option<(usize, usize)> {
 }
 
 /// The entries of the fatbin that `bytes` starts with, and the bytes after it.
-pub(super) fn read(bytes: &[u8]) -> Result<(Vec<Code<'_>>, &[u8])> {
+pub(super) fn read(bytes: &[u8]) -> Result<(Vec<Rendering<'_>>, &[u8])> {
     let read = || {
         let (header_size, total) = sizes(bytes)?;
         let mut rest = bytes.get(header_size..total)?;
@@ -97,7 +97,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<(Vec<Code<'_>>, &[u8])> {
     read().ok_or_else(|| Error::image("this fatbin is cut short or damaged"))
 }
 
-fn entry(bytes: &[u8]) -> Option<(Code<'_>, &[u8])> {
+fn entry(bytes: &[u8]) -> Option<(Rendering<'_>, &[u8])> {
     let (header, rest) = bytes.split_at_checked(field(bytes, 4, 4)? as usize)?;
     let (mut payload, rest) = rest.split_at_checked(usize::try_from(field(header, 8, 8)?).ok()?)?;
     let flags = field(header, 40, 8)?;
@@ -113,7 +113,7 @@ fn entry(bytes: &[u8]) -> Option<(Code<'_>, &[u8])> {
     };
     let capability = Some(field(header, 28, 4)? as u32);
     let (packing, options) = (Packing::Entry { flags, plain_size }, options(header).unwrap_or_default());
-    Some((Code { kind, capability, bytes: payload, packing, options }, rest))
+    Some((Rendering { kind, capability, bytes: payload, packing, options }, rest))
 }
 
 /// What `fatbinary --cmdline` was given. The header says where the text's offset and length are.

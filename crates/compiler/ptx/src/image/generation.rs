@@ -2,7 +2,7 @@
 
 use anywarp_launch::Arch;
 
-use super::{Code, Image};
+use super::{Image, Rendering};
 use crate::assembly::recorded_options;
 use crate::lex::{Lexer, Token};
 use crate::target::Target;
@@ -20,7 +20,7 @@ impl Image<'_> {
 }
 
 /// Zero for plain PTX text, which a driver refuses if it is for a later GPU.
-fn built_for(code: &Code<'_>) -> u32 {
+fn built_for(code: &Rendering<'_>) -> u32 {
     let of_text = || {
         recorded_options(code.bytes.strip_suffix(b"\0").unwrap_or(code.bytes))?;
         let mut lexer = Lexer::new(code.bytes);

@@ -21,7 +21,7 @@ use crate::target::Target;
 /// The first line of [`Image::join`]'s output starts with this, and goes on with the length of each unit.
 const JOINED: &str = "// anywarp units:";
 
-/// What a piece of [`Code`] is.
+/// What a [`Rendering`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CodeKind {
     /// PTX text.
@@ -34,7 +34,7 @@ pub enum CodeKind {
 
 /// One rendering of a unit's code.
 #[derive(Clone, Debug)]
-pub struct Code<'a> {
+pub struct Rendering<'a> {
     /// What it is.
     pub kind: CodeKind,
     /// The compute capability (major × 10 + minor) that its container gives. Bare PTX has none.
@@ -44,7 +44,7 @@ pub struct Code<'a> {
     options: &'a [u8],
 }
 
-impl<'a> Code<'a> {
+impl<'a> Rendering<'a> {
     fn bare(kind: CodeKind, capability: Option<u32>, bytes: &'a [u8]) -> Self {
         Self { kind, capability, bytes, packing: fatbin::Packing::None, options: &[] }
     }
@@ -75,13 +75,13 @@ impl<'a> Code<'a> {
 /// Device code as a program hands it to the driver: one or more units to link, each in one or more renderings.
 #[derive(Clone, Debug)]
 pub struct Image<'a> {
-    units: Vec<Vec<Code<'a>>>,
+    units: Vec<Vec<Rendering<'a>>>,
     /// What the driver's JIT options come to, as options of ptxas.
     driver_options: String,
 }
 
 impl<'a> Image<'a> {
-    fn of(units: Vec<Vec<Code<'a>>>) -> Self {
+    fn of(units: Vec<Vec<Rendering<'a>>>) -> Self {
         Self { units, driver_options: String::new() }
     }
 
@@ -96,7 +96,7 @@ impl<'a> Image<'a> {
         } else if let Some(rest) = bytes.strip_prefix(JOINED.as_bytes()) {
             split(rest)?
         } else {
-            vec![vec![Code::bare(CodeKind::Ptx, None, bytes)]]
+            vec![vec![Rendering::bare(CodeKind::Ptx, None, bytes)]]
         };
         Ok(Self::of(units))
     }
@@ -126,7 +126,7 @@ impl<'a> Image<'a> {
     }
 
     /// Every rendering of every unit.
-    pub fn contents(&self) -> impl Iterator<Item = &Code<'a>> {
+    pub fn contents(&self) -> impl Iterator<Item = &Rendering<'a>> {
         self.units.iter().flatten()
     }
 
@@ -212,7 +212,7 @@ pub(crate) fn is_container(start: &[u8]) -> bool {
     [&fatbin::MAGIC[..], &elf::MAGIC, b"!<ar"].iter().any(|magic| start.starts_with(magic))
 }
 
-fn split(joined: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
+fn split(joined: &[u8]) -> Result<Vec<Vec<Rendering<'_>>>> {
     let damaged = || Error::image("this linked image is cut short or damaged");
     let end = joined.iter().position(|&byte| byte == b'\n').ok_or_else(damaged)?;
     let lengths = std::str::from_utf8(&joined[..end]).map_err(|_| damaged())?.split_whitespace();
@@ -221,7 +221,7 @@ fn split(joined: &[u8]) -> Result<Vec<Vec<Code<'_>>>> {
     let unit = |length: &str| {
         let text;
         (text, rest) = rest.split_at_checked(length.parse().ok()?)?;
-        Some(vec![Code::bare(CodeKind::Ptx, None, text)])
+        Some(vec![Rendering::bare(CodeKind::Ptx, None, text)])
     };
     lengths.map(unit).collect::<Option<_>>().ok_or_else(damaged)
 }

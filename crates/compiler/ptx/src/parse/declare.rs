@@ -14,7 +14,7 @@ pub(super) struct Declared {
     pub space: Space,
     pub linkage: Linkage,
     pub ty: Type,
-    pub lanes: u32,
+    pub components: u32,
     align: u32,
     managed: bool,
     /// Whether it is marked `.ptr`.
@@ -26,7 +26,7 @@ pub(super) struct Declared {
 
 impl Declared {
     fn element_size(&self) -> u32 {
-        self.ty.bytes() * self.lanes
+        self.ty.bytes() * self.components
     }
 
     pub fn size(&self) -> u64 {
@@ -38,7 +38,7 @@ impl Declared {
     }
 
     pub fn is_aggregate(&self) -> bool {
-        self.lanes > 1 || !self.dimensions.is_empty()
+        self.components > 1 || !self.dimensions.is_empty()
     }
 }
 
@@ -77,7 +77,7 @@ impl<'a> Parser<'a> {
     /// Parses everything before the name.
     pub(super) fn specifiers(&mut self, linkage: Linkage) -> Result<Declared> {
         let (mut found_space, mut found_type) = (None, None);
-        let (mut lanes, mut align, mut managed, mut pointer) = (1, 1, false, false);
+        let (mut components, mut align, mut managed, mut pointer) = (1, 1, false, false);
         let (first, line) = (self.here(), self.lexer.line);
         if !matches!(self.token, Token::Dotted(_)) {
             return self.expected("a directive");
@@ -109,20 +109,29 @@ impl<'a> Parser<'a> {
                 (_, Some(_), ..) if pointer => {}
                 (_, Some(space), ..) if found_space.is_none() => found_space = Some(space),
                 (_, _, Some(ty), _) if found_type.is_none() => found_type = Some(ty),
-                (.., Some(length)) => lanes = length as u32,
+                (.., Some(length)) => components = length as u32,
                 _ => return self.fail(start, format!("`.{word}` does not belong here")),
             }
         }
         let Some(space) = found_space else { return self.expected("a state space, such as `.reg`") };
         let Some(ty) = found_type else { return self.expected("a type, such as `.b32`") };
-        let declared =
-            Declared { space, linkage, ty, lanes, align, managed, pointer, dimensions: Vec::new(), line };
+        let declared = Declared {
+            space,
+            linkage,
+            ty,
+            components,
+            align,
+            managed,
+            pointer,
+            dimensions: Vec::new(),
+            line,
+        };
         self.check_specifiers(first, &declared).map(|()| declared)
     }
 
     fn check_specifiers(&self, start: usize, declared: &Declared) -> Result<()> {
         use Type::{B128, F16, F16x2, F32, F64, Pred};
-        let &Declared { space, linkage, ty, lanes, managed, .. } = declared;
+        let &Declared { space, linkage, ty, components, managed, .. } = declared;
         let is_plain = !ty.is_float() && ty.bits() >= 8 && ty.half().is_none();
         if !is_plain && !matches!(ty, Pred | F16 | F16x2 | F32 | F64) {
             let bits = ty.bits().max(8);
@@ -136,9 +145,9 @@ impl<'a> Parser<'a> {
             self.need(start, format_args!("`.{}`", ty.name()), ty.need())?;
         }
         [
-            (ty == Pred && (space != Space::Reg || lanes > 1), "a predicate is a single register"),
-            (lanes > 4 || declared.element_size() > 16, "a vector has at most 4 elements and 128 bits"),
-            (lanes > 1 && space == Space::Param, "a parameter cannot be a vector: declare an array"),
+            (ty == Pred && (space != Space::Reg || components > 1), "a predicate is a single register"),
+            (components > 4 || declared.element_size() > 16, "a vector has at most 4 elements and 128 bits"),
+            (components > 1 && space == Space::Param, "a parameter cannot be a vector: declare an array"),
             (managed && space != Space::Global, "only a `.global` variable can be `.managed`"),
             (
                 linkage == Linkage::Common && space != Space::Global,
@@ -178,10 +187,10 @@ impl<'a> Parser<'a> {
         let (size, align) = (declared.size(), declared.align());
         let symbol = match declared.space {
             Space::Reg if !module_scope => {
-                self.names += declared.lanes as usize;
+                self.names += declared.components as usize;
                 let first = Reg(self.function.registers.len() as u32);
-                self.function.registers.extend((0..declared.lanes).map(|_| declared.ty));
-                return Binding::Reg(first, declared.lanes);
+                self.function.registers.extend((0..declared.components).map(|_| declared.ty));
+                return Binding::Reg(first, declared.components);
             }
             space @ (Space::Local | Space::Param) if !module_scope => {
                 self.names += 1;

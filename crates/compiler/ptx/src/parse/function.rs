@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
         self.bind(name, binding, start)?;
         self.unit.tally.operands += 1;
         Ok(match binding {
-            Binding::Reg(first, lanes) => self.register(first, lanes),
+            Binding::Reg(first, components) => self.register(first, components),
             _ => Operand::Symbol(Symbol::Slot(self.function.slots.len() - 1), 0),
         })
     }

@@ -22,7 +22,7 @@ impl Parser<'_> {
             _ => return self.fail(self.here(), "only `.global` and `.const` definitions have initialisers"),
         };
         let mut shape = declared.dimensions.clone();
-        shape.extend((declared.lanes > 1).then_some(u64::from(declared.lanes)));
+        shape.extend((declared.components > 1).then_some(u64::from(declared.components)));
         let size = self.initial_values(index, declared.ty, &shape, &mut 0)?;
         let variable = &mut self.unit.variables[index];
         variable.size = variable.size.max(size);

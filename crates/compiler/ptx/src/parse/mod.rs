@@ -15,12 +15,14 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::rc::Rc;
 
+use anywarp_launch::InputLimit;
+
 use crate::assembly::{Assembly, recorded_options};
 use crate::error::{Error, Result};
 use crate::input::plain_text;
 use crate::isa::Need;
 use crate::lex::{Lexer, Token};
-use crate::limits::{Limit, NAMES, NESTING, TEXT};
+use crate::limits::{NAMES, NESTING, TEXT};
 use crate::module::Unit;
 use crate::syntax::Function;
 use crate::target::{Target, Version};
@@ -139,7 +141,7 @@ impl<'a> Parser<'a> {
         if is_wrong && !is_later { self.fail(offset, message) } else { Ok(()) }
     }
 
-    fn within(&self, check: std::result::Result<(), &Limit>) -> Result<()> {
+    fn within(&self, check: std::result::Result<(), &InputLimit>) -> Result<()> {
         check.or_else(|limit| self.fail(self.here(), limit))
     }
 

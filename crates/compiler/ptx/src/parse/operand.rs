@@ -27,16 +27,16 @@ impl Parser<'_> {
     }
 
     /// A register, or a vector of this many.
-    pub(super) fn register(&mut self, first: Reg, lanes: u32) -> Operand {
-        match lanes {
+    pub(super) fn register(&mut self, first: Reg, components: u32) -> Operand {
+        match components {
             1 => Operand::Reg(first),
-            _ => self.vector(lanes, |lane| Operand::Reg(Reg(first.0 + lane))),
+            _ => self.vector(components, |index| Operand::Reg(Reg(first.0 + index))),
         }
     }
 
-    fn vector(&mut self, lanes: u32, element: impl Fn(u32) -> Operand) -> Operand {
-        self.unit.tally.operands += lanes as usize;
-        Operand::Vector((0..lanes).map(element).collect())
+    fn vector(&mut self, components: u32, element: impl Fn(u32) -> Operand) -> Operand {
+        self.unit.tally.operands += components as usize;
+        Operand::Vector((0..components).map(element).collect())
     }
 
     fn single_operand(&mut self) -> Result<Operand> {
@@ -70,13 +70,13 @@ impl Parser<'_> {
         }
     }
 
-    /// Parses the `.x` that may follow a vector of `lanes` elements.
-    fn component(&mut self, lanes: u32) -> Result<Option<u32>> {
+    /// Parses the `.x` that may follow a vector of `components` elements.
+    fn component(&mut self, components: u32) -> Result<Option<u32>> {
         let Token::Dotted(word) = self.token else { return Ok(None) };
         let position = |names: [&str; 4]| names.iter().position(|&name| name == word);
         match position(["x", "y", "z", "w"]).or(position(["r", "g", "b", "a"])) {
-            Some(lane) if (lane as u32) < lanes => self.advance().map(|_| Some(lane as u32)),
-            _ => self.expected(&format!("one of this vector's {lanes} components")),
+            Some(index) if (index as u32) < components => self.advance().map(|_| Some(index as u32)),
+            _ => self.expected(&format!("one of this vector's {components} components")),
         }
     }
 
@@ -92,9 +92,9 @@ impl Parser<'_> {
                 Token::Punct("+" | "-") if !self.is_predicate(reg) => Operand::Sum(reg, self.displacement()?),
                 _ => Operand::Reg(reg),
             },
-            Some(Binding::Reg(first, lanes)) => match self.component(lanes)? {
-                Some(lane) => Operand::Reg(Reg(first.0 + lane)),
-                None => self.register(first, lanes),
+            Some(Binding::Reg(first, components)) => match self.component(components)? {
+                Some(index) => Operand::Reg(Reg(first.0 + index)),
+                None => self.register(first, components),
             },
             Some(Binding::Symbol(symbol, stride)) if self.eat("[")? => self.element(symbol, stride)?,
             Some(Binding::Symbol(symbol, _)) => Operand::Symbol(symbol, self.displacement()?),
@@ -107,8 +107,8 @@ impl Parser<'_> {
                     self.need(start, format_args!("`{name}`"), special.need)?;
                     match special.is_vector.then(|| self.component(4)).transpose()? {
                         None => Operand::Special(known, number),
-                        Some(Some(lane)) => Operand::Special(known, lane as u8),
-                        Some(None) => self.vector(4, |lane| Operand::Special(known, lane as u8)),
+                        Some(Some(index)) => Operand::Special(known, index as u8),
+                        Some(None) => self.vector(4, |index| Operand::Special(known, index as u8)),
                     }
                 }
                 None => return self.fail(start, format!("`{name}` is not declared")),

@@ -22,10 +22,10 @@ use std::time::Instant;
 use anywarp_exec::{Fault, Grid, Job, Observer, Program, Register, Turn};
 use anywarp_findings::{Finding, Kind, Site};
 use anywarp_interp::Observed;
-use anywarp_ir::annotations::{AWAIT_COPIES, COMMIT_COPIES};
 use anywarp_ir::builtins::{FREE, MALLOC, PRINTF};
-use anywarp_ir::{BlockId, Inst, Op, Stop, Var, WARP};
+use anywarp_ir::{BasicBlockId, Inst, Op, Stop, Var, WARP};
 use anywarp_launch::Dim3;
+use anywarp_lower::annotations::{AWAIT_COPIES, COMMIT_COPIES};
 use rustc_hash::FxHashMap;
 
 use self::marks::{Marks, Tag};
@@ -250,7 +250,12 @@ impl Observer for Watcher<'_> {
     }
 
     #[inline]
-    fn enter(&mut self, turn: &impl Turn, at: BlockId, others: &[(BlockId, u32)]) -> Result<(), Fault> {
+    fn enter(
+        &mut self,
+        turn: &impl Turn,
+        at: BasicBlockId,
+        others: &[(BasicBlockId, u32)],
+    ) -> Result<(), Fault> {
         self.steps = self.steps.wrapping_add(1);
         if self.steps.is_multiple_of(STEPS_PER_LOOK)
             && self.look_up([(at, turn.mask())].iter().chain(others.iter().rev()))
@@ -305,7 +310,7 @@ impl Observer for Watcher<'_> {
     }
 
     #[inline]
-    fn branch(&mut self, turn: &impl Turn, at: BlockId, condition: Var) {
+    fn branch(&mut self, turn: &impl Turn, at: BasicBlockId, condition: Var) {
         if self.block().marks[turn.slot(condition)].marked & turn.mask() != 0 {
             let kernel = &self.launch.shape.code.kernel;
             let mut before = kernel.blocks[..=at.index()].iter().flat_map(|block| &block.insts);

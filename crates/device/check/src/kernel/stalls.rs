@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anywarp_findings::{Finding, Kind, Site};
-use anywarp_ir::{BlockId, Op, WARP};
+use anywarp_ir::{BasicBlockId, Op, WARP};
 use anywarp_launch::Dim3;
 
 use super::Watcher;
@@ -68,7 +68,7 @@ impl Watcher<'_> {
     }
 
     /// The places of all threads. `running` has the basic blocks that the lanes of the running warp are at.
-    fn whereabouts<'a>(&self, running: impl Iterator<Item = &'a (BlockId, u32)>) -> (u32, Vec<Site>) {
+    fn whereabouts<'a>(&self, running: impl Iterator<Item = &'a (BasicBlockId, u32)>) -> (u32, Vec<Site>) {
         let (kernel, block) =
             (&self.launch.shape.code.kernel, self.clusters[self.at.0].first + self.at.1 as u32);
         let running = running.map(|&(at, mask)| Group {
@@ -82,7 +82,7 @@ impl Watcher<'_> {
 
     /// Looks at the time, and says whether the launch has run out of it.
     #[cold]
-    pub(super) fn look_up<'a>(&mut self, running: impl Iterator<Item = &'a (BlockId, u32)>) -> bool {
+    pub(super) fn look_up<'a>(&mut self, running: impl Iterator<Item = &'a (BasicBlockId, u32)>) -> bool {
         let (now, session) = (Instant::now(), self.launch.session);
         self.timed_out = self.launch.deadline.is_some_and(|deadline| now >= deadline);
         if self.timed_out {

@@ -2,8 +2,8 @@
 
 use anywarp_exec::{Turn, lanes};
 use anywarp_findings::{Finding, Kind};
-use anywarp_ir::annotations::ADDRESS_OF;
 use anywarp_ir::{Inst, Op, Ty, Var};
+use anywarp_lower::annotations::ADDRESS_OF;
 
 use super::Watcher;
 use super::marks::{Cause, Mark, Tag, propagate};

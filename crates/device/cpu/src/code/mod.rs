@@ -11,8 +11,9 @@ mod variables;
 
 use std::sync::{Arc, OnceLock};
 
-use anywarp_ir::{Globals, LowerError, Op, Stop, Terminator};
+use anywarp_ir::{Op, Stop, Terminator};
 use anywarp_launch::KernelInfo;
+use anywarp_lower::{Globals, LowerError};
 use anywarp_ptx::Image;
 use anywarp_ptx::syntax::Space;
 use anywarp_sys::driver::*;
@@ -107,7 +108,7 @@ impl Code {
     fn lowered(&self, index: usize, stack: u32) -> Result<Arc<KernelCode>> {
         let Entry { info, lowered, limits_used, any_stack, .. } = &self.entries[index];
         lower_once(lowered, info, *any_stack.get().unwrap_or(&stack), || {
-            let kernel = anywarp_ir::lower_with_stack(&self.ptx, &self.globals, &info.name, stack)?;
+            let kernel = anywarp_lower::lower_with_stack(&self.ptx, &self.globals, &info.name, stack)?;
             limits_used.get_or_init(|| limits_of(&kernel));
             let overflows = |end: &_| matches!(end, &Terminator::Stop { reason: Stop::StackOverflow, .. });
             if !kernel.blocks.iter().any(|block| overflows(&block.end)) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anywarp_ir::Global;
+use anywarp_lower::Global;
 
 use super::Code;
 use crate::memory::{Block, Home};

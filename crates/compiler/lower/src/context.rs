@@ -1,0 +1,127 @@
+//! Lays down the body of each copy of a function.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anywarp_ir::{Terminator, Ty, Var};
+use anywarp_ptx::Module;
+use anywarp_ptx::syntax::{Function, Instruction};
+
+use crate::annotations::Annotations;
+use crate::frame::Frame;
+use crate::plan::{Plan, Routine};
+use crate::step::Step;
+use crate::writer::Writer;
+use crate::{Globals, LowerError, Refusal, special};
+
+/// What all the instructions of a kernel share.
+pub(crate) struct Context<'a> {
+    pub module: &'a Module,
+    pub globals: &'a Globals,
+    pub plan: &'a Plan,
+    pub code: &'a Writer,
+    /// What a checker is told, if the kernel is for one.
+    pub notes: Option<&'a RefCell<Annotations>>,
+    /// The carry flag.
+    pub carry: Var,
+    /// The first free byte of the stack, a multiple of 16.
+    pub stack: Var,
+    /// What to add to that for the bytes of its stack that a GPU would be using.
+    pub gpu_offset: Var,
+    /// Every copy of a function, in the order in which they are lowered.
+    frames: RefCell<Vec<Rc<Frame>>>,
+    shared_bodies: RefCell<HashMap<usize, Rc<Frame>>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        module: &'a Module,
+        globals: &'a Globals,
+        plan: &'a Plan,
+        code: &'a Writer,
+        notes: Option<&'a RefCell<Annotations>>,
+    ) -> Self {
+        let (carry, stack) = (code.variable(Ty::B1), code.variable_with(code.word(plan.stack_start)));
+        let own = plan.routines[&plan.kernel].gpu_frame as u32;
+        let gpu_offset = code.variable_with(code.word(own.wrapping_sub(plan.stack_start)));
+        Self {
+            module,
+            globals,
+            plan,
+            code,
+            notes,
+            carry,
+            stack,
+            gpu_offset,
+            frames: RefCell::default(),
+            shared_bodies: RefCell::default(),
+        }
+    }
+
+    pub fn parts(&self, function: usize) -> (&'a Function, &'a Routine) {
+        (&self.module.functions()[function], &self.plan.routines[&function])
+    }
+
+    /// The copy of a function that a new call goes to.
+    pub fn frame(&self, index: usize) -> Rc<Frame> {
+        if let Some(frame) = self.shared_bodies.borrow().get(&index) {
+            return frame.clone();
+        }
+        let (function, routine) = self.parts(index);
+        let frame = Rc::new(Frame::new(self.code, index, function, routine));
+        self.frames.borrow_mut().push(frame.clone());
+        if routine.shared_body {
+            self.shared_bodies.borrow_mut().insert(index, frame.clone());
+        }
+        frame
+    }
+
+    pub fn lower_kernel(&self) -> Result<(), LowerError> {
+        special::clear_reserved_shared(self);
+        let kernel = self.frame(self.plan.kernel);
+        self.code.builder().jump(kernel.entry);
+        let frame = |index: usize| self.frames.borrow().get(index).cloned();
+        for frame in (0..).map_while(frame) {
+            self.body(&frame)?;
+        }
+        for frame in self.frames.borrow().iter() {
+            let mut builder = self.code.builder();
+            builder.enter(frame.exit);
+            match frame.returns.borrow().split_last() {
+                Some((&last, others)) => builder.switch(frame.return_index, others, last),
+                None => builder.end(Terminator::Exit),
+            }
+        }
+        Ok(())
+    }
+
+    fn body(&self, frame: &Frame) -> Result<(), LowerError> {
+        let (function, _) = self.parts(frame.function);
+        self.code.builder().enter(frame.entry);
+        for index in 0..=function.body.len() {
+            if let Some(&label) = frame.labels.get(&index) {
+                self.code.builder().fall_into(label);
+            }
+            let Some(instruction) = function.body.get(index) else { break };
+            self.code.builder().line = self.line(frame.function, index);
+            crate::instruction(&Step::new(self, frame, index)).map_err(|why| self.error(instruction, why))?;
+            self.code.check_size()?;
+        }
+        self.code.builder().jump(frame.exit);
+        Ok(())
+    }
+
+    fn error(&self, instruction: &Instruction, refusal: Refusal) -> LowerError {
+        let file = |index: u32| &self.module.files()[index as usize];
+        match refusal {
+            Refusal::TooLarge(limit) => limit.into(),
+            Refusal::Unsupported(why) => LowerError::Unsupported {
+                what: instruction.form.text.clone(),
+                why,
+                line: instruction.line,
+                source_line: instruction.source.map(|at| format!("{}:{}", file(at.file), at.line)),
+            },
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Floating-point arithmetic with exact results.
+
+use anywarp_ir::{BinOp, FloatCmp, Rounding, Ty, UnOp};
+use anywarp_ptx::syntax::Operand;
+use anywarp_ptx::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
+use half::f16;
+
+use crate::format::{Edges, canonical, flush_by_double, scalar};
+use crate::fusion::Fusion;
+use crate::integer::each_half;
+use crate::rounding::{Nearest, double, take_rounding};
+use crate::step::Step;
+use crate::value::Value;
+use crate::{Lowered, approx, refuse, unknown_form};
+
+pub(crate) const FLOATS: [Type; 6] = [F32, F64, F16, F16x2, Bf16, Bf16x2];
+
+/// The NaN with which a tensor copy fills what is out of bounds.
+const OUT_OF_BOUNDS: u64 = 0x7ff7;
+
+fn rounded_fma<'a>([a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
+    match rounding {
+        Rounding::Nearest => a.fma(b, c),
+        // A sum of exactly zero is negative only when rounding down, which is rounding up in a mirror.
+        Rounding::Down => rounded_fma([a.fneg(), b, c.fneg()], Rounding::Up).fneg(),
+        _ => Nearest::fma(a, b, c).round(rounding),
+    }
+}
+
+/// `fma.rm.f32` as `expf` uses it. With `a` in [0, 1] and constants 1 <= b <= c/2, the result is positive and
+/// within a factor of two of `c`, so their difference is exact.
+fn fma_down_in_range<'a>(step: &Step<'a>, [a, b, c]: [Value<'a>; 3]) -> Option<Value<'a>> {
+    let (factor, addend) = (f32::from_bits(b.known()? as u32), f32::from_bits(c.known()? as u32));
+    let applies = (1.0..=addend / 2.0).contains(&factor) && addend < f32::MAX / 2.0;
+    (applies && step.frame.facts.is_saturated(step.operands().get(1)?)).then(|| {
+        let nearest = a.fma(b, c);
+        nearest.unless(a.fma(b, c.fsub(nearest)).flt(0.0), nearest - 1)
+    })
+}
+
+/// An f32 or f64 operation on as many of the values as it has sources.
+fn operate<'a>(opcode: &str, [a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
+    match (opcode, rounding) {
+        ("add", Rounding::Nearest) => a.fadd(b),
+        ("sub", Rounding::Nearest) => a.fsub(b),
+        ("mul", Rounding::Nearest) => a.fmul(b),
+        ("div", Rounding::Nearest) => a.fdiv(b),
+        ("sqrt", Rounding::Nearest) => a.unary(UnOp::FSqrt),
+        ("add", _) => rounded_fma([a, a.like(1.0), b], rounding),
+        ("sub", _) => rounded_fma([a, a.like(1.0), b.fneg()], rounding),
+        ("mul", _) if a.ty == Ty::B32 => Nearest::single(double(a).fmul(double(b))).round(rounding),
+        ("mul", _) => Nearest::fma(a, b, a.like(-0.0)).round(rounding),
+        ("div", _) => Nearest::quotient(a, b).round(rounding),
+        ("rcp", _) => operate("div", [a.like(1.0), a, c], rounding),
+        ("sqrt", _) => Nearest::root(a).round(rounding),
+        _ => rounded_fma([a, b, c], rounding),
+    }
+}
+
+/// The bits of the sign, or of both signs in a pair.
+fn signs(ty: Type) -> u64 {
+    if ty == scalar(ty) { 1 << (ty.bits() - 1) } else { 0x8000_8000 }
+}
+
+fn negate(bits: Value<'_>, ty: Type) -> Value<'_> {
+    if matches!(ty, F32 | F64) { bits.fneg() } else { bits ^ signs(ty) }
+}
+
+/// The operation to do, and its sources with the operands that they come from. The last source fills any spare place.
+fn terms<'a>(step: &Step<'a>, ty: Type) -> Lowered<(&'static str, [(Value<'a>, &'a Operand); 3])> {
+    let (code, last) = (step.code, step.operands().len() - 1);
+    let term = |place: usize| step.source(place, ty).map(|bits| (bits, &step.operands()[place]));
+    let Some(&Fusion { product, place, negated }) = step.frame.facts.fusions.get(&step.index) else {
+        let sources = [term(1)?, term(last.min(2))?, term(last)?];
+        if step.opcode() == "mul" {
+            // Their registers may be written again before the sum. If nothing reads these, they are dropped.
+            step.frame
+                .factors
+                .borrow_mut()
+                .insert(step.index, [0, 1].map(|index| code.variable_with(sources[index].0)));
+        }
+        return Ok((step.opcode(), sources));
+    };
+    let operands = &step.context.module.functions()[step.frame.function].body[product].operands;
+    let [a, b] = step.frame.factors.borrow()[&product].map(|var| code.get(var));
+    let (c, addend) = term(3 - place)?;
+    let subtracted = |operand| step.opcode() == "sub" && operand == 2;
+    let a = if negated != subtracted(place) { negate(a, ty) } else { a };
+    let c = if subtracted(3 - place) { negate(c, ty) } else { c };
+    Ok(("fma", [(a, &operands[1]), (b, &operands[2]), (c, addend)]))
+}
+
+pub(crate) fn arithmetic(step: &Step<'_>) -> Lowered {
+    let ty = step.ty(&FLOATS)?;
+    if step.instruction.form.has("approx") || step.instruction.form.has("full") {
+        return approx::function(step);
+    }
+
+    let rounding = take_rounding(step).unwrap_or(Rounding::Nearest);
+    if ty == F64 {
+        // Only `rcp` can have this, and a GPU keeps its subnormals all the same.
+        step.take("ftz");
+    }
+    let edges = Edges::take(step, ty).clamped(step);
+    if scalar(ty) == Bf16 && rounding != Rounding::Nearest {
+        return refuse("a GPU does not honour this rounding: use `.rn`");
+    }
+    let zeroes_out_of_bounds = step.take("oob");
+    let (opcode, sources) = terms(step, ty)?;
+    let fused = matches!(opcode, "fma" | "mad");
+    step.result(each_half(ty, sources.map(|(bits, _)| bits), |halves| {
+        let [a, b, c] = std::array::from_fn(|index| {
+            Edges { flush: edges.flush && !step.frame.facts.is_flushed(sources[index].1), ..edges }
+                .input(halves[index])
+        });
+        let mut result = match edges.ty {
+            // Only a fused operation can tell rounding to f32 first from rounding once.
+            F16 if fused => Nearest::sum(a.fmul(b), c, a.fma(b, c), a.fma(b, c)).odd(),
+            Bf16 if fused => Nearest::fma(a, b, c).odd(),
+            F32 if fused && rounding == Rounding::Down => {
+                fma_down_in_range(step, [a, b, c]).unwrap_or_else(|| operate(opcode, [a, b, c], rounding))
+            }
+            _ => operate(opcode, [a, b, c], rounding),
+        };
+        // A sum near the smallest normal is exact, but these can round up to it.
+        let can_round_up = edges.flush && (fused || matches!(opcode, "mul" | "div"));
+        if can_round_up && edges.ty == F32 {
+            result = flush_by_double(result, operate(opcode, [a.fadd(a), b, c.fadd(c)], rounding));
+        } else if can_round_up {
+            let limit = f64::from(f16::MIN_POSITIVE) * (1.0 - f64::from(f16::EPSILON) / 4.0);
+            result = result.unless(result.fabs().flt(limit), result & result.sign_bit());
+        }
+        if zeroes_out_of_bounds {
+            let [first, second, _] = halves.map(|half| (half & 0x7fff).equals(OUT_OF_BOUNDS));
+            result = result.unless(first | second, 0);
+        }
+        Edges { flush: edges.flush && !can_round_up, ..edges }.output(result, Rounding::Nearest)
+    }))
+}
+
+pub(crate) fn sign(step: &Step<'_>) -> Lowered {
+    let ty = step.ty(&FLOATS)?;
+    let (a, edges) = (step.source(1, ty)?, Edges::take(step, ty));
+    let signs = signs(ty);
+    let a = if edges.flush { each_half(ty, [a], |[half]| edges.flushed(half)) } else { a };
+    step.result(match (step.opcode(), ty) {
+        ("abs", F32 | F64) => a.fabs(),
+
+        ("abs", _) => a & !signs,
+        ("neg", _) => negate(a, ty),
+        _ => a & signs | step.source(2, ty)? & !signs,
+    })
+}
+
+pub(crate) fn extreme(step: &Step<'_>) -> Lowered {
+    let ty = step.ty(&FLOATS)?;
+    if step.operands().len() != 3 {
+        return unknown_form();
+    }
+    let op = if step.opcode() == "min" { BinOp::FMin } else { BinOp::FMax };
+    let (edges, keeps_nan) = (Edges::take(step, ty), step.take("NaN"));
+    let by_magnitude = step.take("xorsign") && step.require(&["abs"]).map(|_| true)?;
+    step.result(each_half(ty, step.sources::<2>(ty)?, |sources| {
+        let [a, b] = sources.map(|bits| edges.input(bits));
+        let mut chosen = match by_magnitude {
+            true => a.fabs().binary(op, b.fabs()) | (a ^ b) & a.sign_bit(),
+            false => a.binary(op, b),
+        };
+        if keeps_nan {
+            chosen = a.float_cmp(FloatCmp::Ordered, b).select(chosen, chosen.sign_bit() - 1);
+        }
+        let result = Edges { flush: false, ..edges }.output(chosen, Rounding::Nearest);
+        if edges.ty == F16 { canonical(result, chosen) } else { result }
+    }))
+}

@@ -1,0 +1,180 @@
+//! The instructions that a warp runs together on matrices. [`crate::pure::matrix`] does the arithmetic.
+
+use anywarp_ir::{Access, Collective, Op, Rounding, Special, Ty};
+use anywarp_ptx::syntax::Type::{self, B16, B32, F16, F64};
+
+use crate::memory::{locate, take_space};
+use crate::pure::matrix::{Fragment, MULTIPLY, Product, ROWS_TO_TILES, Role, TILES_TO_ROWS, TRANSPOSE};
+use crate::rounding::take_rounding;
+use crate::step::{Step, elements, width};
+use crate::value::Value;
+use crate::{Lowered, refuse, unknown_form};
+
+fn take_together(step: &Step<'_>) -> Lowered {
+    step.take("aligned");
+    step.require(&["sync"]).map(drop)
+}
+
+fn synchronise(step: &Step<'_>) {
+    step.code.effect(Op::Collective(Collective::Sync), &[step.code.word(u32::MAX)]);
+}
+
+/// Takes `.m16n8k16` or the like, as M, N and K.
+fn take_shape(step: &Step<'_>) -> Lowered<[usize; 3]> {
+    let shape = step.take_with(|modifier| {
+        let (m, rest) = modifier.strip_prefix('m')?.split_once('n')?;
+        let (n, k) = rest.split_once('k')?;
+        let shape = [m.parse().ok()?, n.parse().ok()?, k.parse().ok()?];
+        let [m, n, k] = shape;
+        let fits = matches!(m, 8 | 16 | 32) && matches!(n, 8 | 16 | 32) && m * n <= 256 && k <= 256;
+        (fits && usize::is_power_of_two(k)).then_some(shape)
+    });
+    shape.map_or_else(unknown_form, Ok)
+}
+
+fn take_by_rows(step: &Step<'_>) -> Lowered<bool> {
+    Ok(step.require(&["row", "col"])? == "row")
+}
+
+/// The type of the registers that hold elements of this type.
+fn container(ty: Type) -> Type {
+    match ty {
+        F64 | Type::F32 => ty,
+        _ => B32,
+    }
+}
+
+/// `ldmatrix`, `stmatrix` and `movmatrix`.
+pub(crate) fn tiles(step: &Step<'_>) -> Lowered {
+    let code = step.code;
+    take_together(step)?;
+    step.require(&["m8n8"])?;
+    step.ty(&[B16])?;
+    let transposed = step.take("trans");
+    let turn = |tiles: Vec<_>| {
+        if transposed { code.values(Op::Call(&TRANSPOSE), Ty::B32, tiles.len(), &tiles) } else { tiles }
+    };
+    if step.opcode() == "movmatrix" {
+        return step.result(turn(vec![step.source(1, B32)?])[0]);
+    }
+    let Some(count) = step.choose(&[("x1", 1), ("x2", 2), ("x4", 4)]) else { return unknown_form() };
+    let loads = step.opcode() == "ldmatrix";
+    let (space, address) = locate(step, step.operand(loads.into())?, take_space(step))?;
+    let has_row =
+        if count == 4 { code.truth(true) } else { code.special(Special::Lane).less(count as u64 * 8, false) };
+    if loads {
+        let row = [(); 4].map(|()| code.variable_with(code.word(0)));
+        code.when(has_row, || {
+            let words = code.values(Op::Load(Access::weak(space)), Ty::B32, 4, &[address]);
+            row.iter().zip(words).for_each(|(&var, word)| code.set(var, word));
+        });
+        let tiles = code.values(Op::Call(&ROWS_TO_TILES), Ty::B32, count, &row.map(|var| code.get(var)));
+        return step.write_all(step.operand(0)?, &turn(tiles), B32);
+    }
+    let tiles = step.read_all(step.operand(1)?, B32)?;
+    if tiles.len() != count {
+        return unknown_form();
+    }
+    let row = code.values(Op::Call(&TILES_TO_ROWS), Ty::B32, 4, &turn(tiles));
+    code.when(has_row, || code.effect(Op::Store(Access::weak(space)), &[&[address], &row[..]].concat()));
+    synchronise(step);
+    Ok(())
+}
+
+/// `mma` and `wmma`.
+pub(crate) fn multiply(step: &Step<'_>) -> Lowered {
+    if step.one_of(&["sp", "sp::ordered_metadata"]).is_some() {
+        return refuse("sparse matrices are not supported");
+    }
+    take_together(step)?;
+    let is_wmma = step.opcode() == "wmma";
+    if is_wmma && !step.take("mma") {
+        return transfer(step);
+    }
+    let types = match *step.types() {
+        [d, c] if is_wmma => [d, F16, F16, c],
+        [d, a, b, c] => [d, a, b, c],
+        _ => return unknown_form(),
+    };
+    let (shape, by_rows) = (take_shape(step)?, [take_by_rows(step)?, take_by_rows(step)?]);
+    let product = Product {
+        shape,
+        types,
+        by_rows,
+        saturates: types[0] == Type::S32 && step.take("satfinite"),
+        xor: types[1] == Type::B1 && step.take("popc") && step.require(&["xor", "and"])? == "xor",
+        rounding: (types[0] == F64).then(|| take_rounding(step)).flatten().unwrap_or(Rounding::Nearest),
+    };
+    let Some(packed) = product.pack() else { return unknown_form() };
+    let [result, sources @ ..] = product.fragments();
+    let mut arguments = vec![step.code.constant(Ty::B64, packed)];
+    for (index, fragment) in sources.iter().enumerate() {
+        // `wmma` gives every f16 multiplicand eight registers, which repeat where fewer would do.
+        let registers = step.read_all(step.operand(index + 1)?, container(fragment.ty))?;
+        let Some(needed) = registers.get(..fragment.registers()) else { return unknown_form() };
+        arguments.extend(needed);
+    }
+    let values =
+        step.code.values(Op::Call(&MULTIPLY), width(container(result.ty)), result.registers(), &arguments);
+    step.write_all(step.operand(0)?, &values, container(result.ty))
+}
+
+/// `wmma.load` and `wmma.store`.
+fn transfer<'a>(step: &Step<'a>) -> Lowered {
+    let code = step.code;
+    let (&[ty], loads) = (step.types(), step.require(&["load", "store"])? == "load") else {
+        return unknown_form();
+    };
+    let role = match step.require(if loads { &["a", "b", "c"] } else { &["d"] })? {
+        "a" => Role::A,
+        "b" => Role::B,
+        _ => Role::Sum,
+    };
+    let fragment = Fragment::new(role, take_shape(step)?, ty);
+    // A fragment of B is one of its transpose, so `.col` runs along its rows.
+    let along_rows = take_by_rows(step)? != (role == Role::B);
+    let (bits, per_register) = (ty.bits() as usize, fragment.per_register());
+    if !fragment.is_whole() || bits < 8 && !along_rows {
+        return unknown_form();
+    }
+    let (space, start) = locate(step, step.operand(loads.into())?, take_space(step))?;
+    let packed = code.word(if along_rows { fragment.columns } else { fragment.rows } as u32);
+    let stride = step.operands().get(2).map_or(Ok(packed), |stride| step.read(stride, B32))?.to(start.ty);
+    let lane = code.special(Special::Lane).to(start.ty);
+    let offset = |row: Value<'a>, column: Value<'a>| {
+        let index = if along_rows { row * stride + column } else { column * stride + row };
+        if bits < 8 { index >> u64::from((8 / bits).ilog2()) } else { index * (bits as u64 / 8) }
+    };
+    let own = start + offset(lane >> 2, (lane & 3) * fragment.run() as u64);
+    let address = |element: usize| {
+        let (row, column) = fragment.position(0, element);
+        own + offset(start.like(row as u64), start.like(column as u64))
+    };
+    // Along a row, a register's elements are neighbours in memory.
+    let whole = width(container(ty));
+    let (piece, pieces) = if along_rows { (whole, 1) } else { (width(ty), per_register) };
+    let addresses = |register: usize| (0..pieces).map(move |index| address(register * per_register + index));
+
+    synchronise(step);
+    if loads {
+        let load = |register| {
+            Value::join(&addresses(register).map(|at| code.load(space, at, piece)).collect::<Vec<_>>(), whole)
+        };
+        let values: Vec<_> = (0..fragment.registers()).map(load).collect();
+        let count = elements(step.operand(0)?).len().max(values.len());
+        return step.write_all(
+            step.operand(0)?,
+            &values.into_iter().cycle().take(count).collect::<Vec<_>>(),
+            container(ty),
+        );
+    }
+    let values = step.read_all(step.operand(1)?, container(ty))?;
+    if values.len() != fragment.registers() {
+        return unknown_form();
+    }
+    for (register, value) in values.into_iter().enumerate() {
+        addresses(register).zip(value.split(piece)).for_each(|(at, part)| code.store(space, at, part));
+    }
+    synchronise(step);
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! Moves, loads, stores and addresses.
+
+use anywarp_ir::WINDOW_SIZE;
+use anywarp_ir::{Access, CLUSTER_RANK_SHIFT, Op, Order, Scope, Space, Special, Ty};
+use anywarp_ptx::syntax::{Operand, Type};
+
+use crate::facts::direct_access;
+use crate::special::cluster_rank;
+use crate::step::{Step, elements, width};
+use crate::value::Value;
+use crate::{Lowered, atomic, refuse, unknown_form};
+
+const RANK_SHIFT: u64 = CLUSTER_RANK_SHIFT as u64;
+
+pub(crate) fn mov(step: &Step<'_>) -> Lowered {
+    let (&[ty], [to, from]) = (step.types(), step.operands()) else { return unknown_form() };
+    let (pieces, parts) = (elements(from).len(), elements(to).len());
+    if take_length(step) > 1 || pieces == parts {
+        return step.write_all(to, &step.read_all(from, ty)?, ty);
+    }
+    let bits = ty.bits() as usize / pieces.max(parts);
+    let Some(piece) = Type::from_name(&format!("b{bits}")).filter(|_| pieces.min(parts) == 1) else {
+        return unknown_form();
+    };
+    if parts == 1 {
+        let values = step.read_all(from, piece)?;
+        let joined =
+            values.chunks(width(ty).bits() as usize / bits).map(|chunk| Value::join(chunk, width(ty)));
+        return step.write_all(to, &joined.collect::<Vec<_>>(), ty);
+    }
+    let split = step.read_all(from, ty)?.into_iter().flat_map(|whole| whole.split(width(piece)));
+    step.write_all(to, &split.collect::<Vec<_>>(), piece)
+}
+
+pub(crate) fn take_length(step: &Step<'_>) -> usize {
+    step.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1)
+}
+
+/// Takes the next state space, which is generic if none is named.
+pub(crate) fn take_space(step: &Step<'_>) -> Space {
+    // A device function's parameters have addresses in local memory.
+    let own = if step.frame.function == step.context.plan.kernel { Space::Param } else { Space::Local };
+    let space = step.take_with(|modifier| match modifier {
+        "global" | "const" => Some(Space::Global),
+        "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
+        "local" | "param::func" => Some(Space::Local),
+        "param" if matches!(step.opcode(), "ld" | "st") => Some(own),
+        "param" | "param::entry" => Some(Space::Param),
+        _ => None,
+    });
+    space.unwrap_or(Space::Generic)
+}
+
+pub(crate) fn take_scope(step: &Step<'_>) -> Option<Scope> {
+    step.choose(&[
+        ("cta", Scope::Block),
+        ("cluster", Scope::Cluster),
+        ("gpu", Scope::Device),
+        ("sys", Scope::System),
+    ])
+}
+
+pub(crate) fn take_order(step: &Step<'_>) -> Option<Order> {
+    step.choose(&[
+        ("weak", Order::Weak),
+        ("volatile", Order::Volatile),
+        ("relaxed", Order::Relaxed),
+        ("acquire", Order::Acquire),
+        ("release", Order::Release),
+        ("acq_rel", Order::AcqRel),
+        ("sc", Order::SeqCst),
+    ])
+}
+
+/// Takes the modifiers that only tell a GPU's caches what to do.
+pub(crate) fn take_cache_hints(step: &Step<'_>) {
+    let is_hint = |modifier: &str| match modifier.split_once("::") {
+        Some(("L1" | "L2", hint)) => matches!(
+            hint,
+            "evict_normal"
+                | "evict_unchanged"
+                | "evict_first"
+                | "evict_last"
+                | "no_allocate"
+                | "cache_hint"
+                | "64B"
+                | "128B"
+                | "256B"
+        ),
+        _ => matches!(modifier, "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "nc"),
+    };
+    while step.take_with(|modifier| is_hint(modifier).then_some(())).is_some() {}
+}
+
+/// The address that an operand gives in `space`, and its space, which a variable's name can make more exact.
+pub(crate) fn locate<'a>(step: &Step<'a>, operand: &Operand, space: Space) -> Lowered<(Space, Value<'a>)> {
+    let inside = match operand {
+        Operand::Address(inside) if inside.len() == 1 => &inside[0],
+        _ => operand,
+    };
+    let ty = space.address_ty();
+    let register = |reg| match step.register(reg) {
+        // A 32-bit address of a constant is the low half of its place among the module's variables.
+        short if short.ty < ty && step.instruction.form.has("const") => {
+            let base = step.code.special(Special::ModuleBase);
+            base + (short - base.to(short.ty)).to(ty)
+        }
+        address => address.to(ty),
+    };
+    match *inside {
+        Operand::Reg(reg) => Ok((space, register(reg))),
+        Operand::Sum(reg, offset) => Ok((space, register(reg) + offset as u64)),
+        Operand::Constant(_) => Ok((space, step.read(inside, Type::U64)?.to(ty))),
+        _ => match step.symbol(inside)? {
+            (own, address) if space == own || space == Space::Generic => Ok((own, address)),
+            (Space::Local, address) if space == Space::Param => Ok((Space::Local, address)),
+            _ => refuse("its variable is in another state space"),
+        },
+    }
+}
+
+pub(crate) fn generic((space, address): (Space, Value<'_>)) -> Value<'_> {
+    address.to(Ty::B64) + space.window()
+}
+
+pub(crate) fn is_in(address: Value<'_>, space: Space) -> Value<'_> {
+    (address - space.window()).less(WINDOW_SIZE, false)
+}
+
+/// The type, the number of values and the manner of a load or store.
+fn take_access(step: &Step<'_>) -> Lowered<(Type, usize, Access)> {
+    let &[ty] = step.types() else { return unknown_form() };
+    take_cache_hints(step);
+    step.take("mmio");
+    let order = take_order(step).unwrap_or(Order::Weak);
+    let scope = take_scope(step).unwrap_or(if order == Order::Weak { Scope::Block } else { Scope::System });
+    let count = take_length(step) * ty.bits().div_ceil(64) as usize;
+    if count == 8 && ty.bits() < 32 {
+        return refuse(
+            "ptxas crashes on eight elements of less than 32 bits: use `.v2` or `.v4` of a wider type",
+        );
+    }
+    let wrong_order = if step.opcode() == "st" { Order::Acquire } else { Order::Release };
+    if ty.bits() < 8
+        || ty == Type::B128 && count != 2
+        || [wrong_order, Order::AcqRel, Order::SeqCst].contains(&order)
+    {
+        return unknown_form();
+    }
+    Ok((ty, count, Access { space: take_space(step), order, scope }))
+}
+
+fn named_parameter(step: &Step<'_>) -> Option<(usize, u32)> {
+    direct_access(&step.context.module.functions()[step.frame.function], step.instruction)
+}
+
+pub(crate) fn load(step: &Step<'_>) -> Lowered {
+    let (ty, count, access) = take_access(step)?;
+    let values = if let Some((slot, offset)) = named_parameter(step) {
+        let read = |index| step.frame.read(step.code, slot, offset + index * width(ty).bytes(), width(ty));
+        (0..count as u32).map(read).collect::<Lowered<_>>()?
+    } else {
+        let (space, address) = locate(step, step.operand(1)?, access.space)?;
+        match (ty, access.order) {
+            (Type::B128, Order::Relaxed | Order::Acquire) => {
+                atomic::wide(generic((space, address)), &[], access.scope)
+            }
+            _ => step.code.values(Op::Load(Access { space, ..access }), width(ty), count, &[address]),
+        }
+    };
+    step.write_all(step.operand(0)?, &values, ty)
+}
+
+pub(crate) fn store(step: &Step<'_>) -> Lowered {
+    let (ty, count, access) = take_access(step)?;
+    let values = step.read_all(step.operand(1)?, ty)?;
+    if values.len() != count || step.instruction.form.has("const") {
+        return unknown_form();
+    }
+    if let Some((slot, offset)) = named_parameter(step) {
+        let offsets = (offset..).step_by(width(ty).bytes() as usize);
+        return offsets
+            .zip(values)
+            .try_for_each(|(offset, value)| step.frame.write(step.code, slot, offset, value));
+    }
+    let (space, address) = locate(step, step.operand(0)?, access.space)?;
+    match (ty, access.order) {
+        _ if space == Space::Param => return refuse("a kernel's parameters are read-only"),
+        (Type::B128, Order::Relaxed | Order::Release) => {
+            drop(atomic::wide(generic((space, address)), &values, access.scope))
+        }
+        _ => step.code.effect(Op::Store(Access { space, ..access }), &[&[address], &values[..]].concat()),
+    }
+    Ok(())
+}
+
+/// Instructions that change only how fast a GPU runs.
+pub(crate) fn hint(step: &Step<'_>) -> Lowered {
+    take_space(step);
+    take_cache_hints(step);
+    while step.one_of(&["L1", "L2", "tensormap", "range", "fractional", "cvt"]).is_some() {}
+    if step.opcode() == "createpolicy" { step.result(step.code.constant(Ty::B64, 0)) } else { Ok(()) }
+}
+
+/// The rank of the block that a shared address leads to, plus one, or 0 for the thread's own.
+fn rank_field(address: Value<'_>) -> Value<'_> {
+    address.to(Ty::B32) >> RANK_SHIFT
+}
+
+/// The same place in the shared memory of the block with this rank. The address may be generic.
+pub(crate) fn in_block<'a>(address: Value<'a>, rank: Value<'a>) -> Value<'a> {
+    let field = (rank + 1).unless(rank.equals(cluster_rank(address.code)), 0);
+    address.with_field(RANK_SHIFT, 32 - RANK_SHIFT, field)
+}
+
+pub(crate) fn address(step: &Step<'_>) -> Lowered {
+    let (code, from) = (step.code, step.operand(1)?);
+    let (space, form) = (take_space(step), &step.instruction.form);
+    if step.opcode() == "isspacep" {
+        let address =
+            if from.symbol().is_some() { generic(step.symbol(from)?) } else { step.read(from, Type::U64)? };
+        return step.result(match space {
+            Space::Generic => return unknown_form(),
+            Space::Global if form.has("const") => {
+                step.context.globals.constants().fold(code.truth(false), |any, place| {
+                    any | (address - code.special(Special::ModuleBase) - place.offset).less(place.size, false)
+                })
+            }
+            Space::Global => !(is_in(address, Space::Shared) | is_in(address, Space::Local)),
+            Space::Shared if !form.has("shared::cluster") => {
+                is_in(address, space) & rank_field(address).equals(0)
+            }
+            _ => is_in(address, space),
+        });
+    }
+    let ty = step.ty(&[Type::U32, Type::U64, Type::S32, Type::S64])?;
+    let address = step.read(from, ty)?;
+    step.result(match (step.opcode(), space) {
+        ("cvta", Space::Generic) => return unknown_form(),
+        ("cvta", _) if ty == Type::U32 => return refuse("a generic address has 64 bits"),
+        ("cvta", _) if step.take("to") => address - space.window(),
+        ("cvta", _) if from.symbol().is_some() => generic(step.symbol(from)?),
+        ("cvta", _) => address + space.window(),
+        ("mapa", Space::Shared | Space::Generic) => in_block(address, step.source(2, Type::U32)?),
+        (_, Space::Shared | Space::Generic) => {
+            let field = rank_field(address);
+            (field - 1).unless(field.equals(0), cluster_rank(code))
+        }
+        _ => return unknown_form(),
+    })
+}
