@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use anywarp_ptx::{CodeKind, Image, plain_text, read_file};
+use anywarp_ptx::{CodeKind, Image, read_file};
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -36,7 +36,11 @@ impl Source {
             .extension()
             .is_some_and(|it| it.eq_ignore_ascii_case("cu") || it.eq_ignore_ascii_case("cuh"))
         {
-            return self.compile(&plain_text(&bytes), capability);
+            let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+            // The parts between the bytes that were not UTF-8.
+            let parts =
+                text.trim_end_matches('\0').split(|c| is_malformed && c == char::REPLACEMENT_CHARACTER);
+            return self.compile(&Vec::from_iter(parts), capability);
         }
         ensure!(
             self.define.is_empty() && self.include.is_empty(),
@@ -59,20 +63,23 @@ impl Source {
     }
 
     /// NVRTC is quick, but it has no host headers, so nvcc gets what it refuses.
-    fn compile(&self, text: &[u8], capability: u32) -> Result<Vec<u8>> {
+    fn compile(&self, parts: &[&str], capability: u32) -> Result<Vec<u8>> {
         let mut options = vec![format!("-arch=compute_{capability}")];
         options.push(format!("-I{}", folder_of(&self.file).display()));
         options.extend(self.define.iter().map(|it| format!("-D{it}")));
         options.extend(self.include.iter().map(|it| format!("-I{it}")));
         options.extend(self.line_info.then(|| "-lineinfo".into()));
-        let refusal = match self.compile_with_nvrtc(text, &options) {
+        let refusal = match self.compile_with_nvrtc(parts, &options) {
             Ok(ptx) => return Ok(ptx.into_bytes()),
             Err(refusal) => refusal,
         };
 
         let scratch = tempfile::tempdir()?;
         let (input, output) = (scratch.path().join("kernel.cu"), scratch.path().join("kernel.ptx"));
-        fs::write(&input, as_if_in(&self.file, text))?;
+        fs::write(
+            &input,
+            as_if_in(&self.file, &Vec::from_iter(parts.iter().map(|it| it.as_bytes())).join(&0xff)),
+        )?;
         let Some(nvcc) = crate::nvcc::find() else { return Err(refusal) };
         match Command::new(nvcc).arg("-ptx").args(options).arg(input).arg("-o").arg(&output).output() {
             Ok(nvcc) if nvcc.status.success() => Ok(fs::read(output)?),
@@ -82,16 +89,13 @@ impl Source {
     }
 
     /// nvcc allows bytes that are not UTF-8 only where they make no difference, as in a comment. So does this.
-    fn compile_with_nvrtc(&self, text: &[u8], options: &[String]) -> Result<String> {
+    fn compile_with_nvrtc(&self, parts: &[&str], options: &[String]) -> Result<String> {
         let options: Vec<&str> = options.iter().map(String::as_str).collect();
-        let compile = |stand_in: &str| {
-            let parts =
-                text.utf8_chunks().map(|it| it.valid().to_owned() + &stand_in.repeat(it.invalid().len()));
-            anywarp::compile_to_ptx(&self.to_string(), &parts.collect::<String>(), &options)
-        };
+        let compile =
+            |stand_in: &str| anywarp::compile_to_ptx(&self.to_string(), &parts.join(stand_in), &options);
         let ptx = compile("@")?;
         ensure!(
-            str::from_utf8(text).is_ok() || compile("`")? == ptx,
+            parts.len() == 1 || compile("`")? == ptx,
             "cannot compile {self}: a string or a character in it is not UTF-8\n  \
              help: save the file as UTF-8, or write the byte as an escape, such as \\xe9"
         );

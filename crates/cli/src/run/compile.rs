@@ -1,6 +1,5 @@
 //! `anywarp run app.cu`: building the program first.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,7 +10,7 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result, bail};
 use anywarp_cpu::progress::Task;
 use anywarp_launch::Arch;
-use anywarp_ptx::plain_text;
+use encoding_rs::UTF_8;
 use tempfile::TempDir;
 
 use super::Environment;
@@ -61,15 +60,17 @@ pub fn build(
     let mut command = environment.command(&nvcc);
     for (index, (source, text)) in sources.iter().map(Path::new).zip(texts).enumerate() {
         // Only UTF-16 is converted, which compilers cannot read.
-        let Cow::Owned(text) = plain_text(&text) else {
+        let (text, encoding, _) = UTF_8.decode(&text);
+        if encoding == UTF_8 {
             command.arg(source);
             continue;
-        };
+        }
         let copy = folder
             .path()
             .join(format!("converted-{index}"))
             .with_extension(source.extension().unwrap_or_default());
-        fs::write(&copy, source::as_if_in(source, &text)).context("cannot write to a temporary folder")?;
+        fs::write(&copy, source::as_if_in(source, text.as_bytes()))
+            .context("cannot write to a temporary folder")?;
         command.arg(copy).arg("-I").arg(source::folder_of(source));
     }
     command.env("TMPDIR", folder.path()).arg("-o").arg(&executable).args(flags);
