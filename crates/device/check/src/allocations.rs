@@ -156,6 +156,21 @@ impl Allocations {
         self.below(address).filter(|&id| address < self.get(id).range.end)
     }
 
+    /// The parts of `range` that are in live allocations. Only mappings that touch make it more than one.
+    pub(crate) fn parts(&self, mut range: Range<u64>) -> Vec<(Id, Range<u64>)> {
+        let mut parts = Vec::new();
+        while let Some(id) = self.holding(range.start).filter(|_| !range.is_empty()) {
+            let end = range.end.min(self.get(id).range.end);
+            parts.push((id, std::mem::replace(&mut range.start, end)..end));
+        }
+        parts
+    }
+
+    pub(crate) fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        let runs = |(id, part)| Some(self.get(id).shadow.as_ref()?.unset_runs(part));
+        self.parts(range).into_iter().filter_map(runs).flatten().collect()
+    }
+
     /// The live one that starts at `address`.
     pub(crate) fn starting_at(&self, address: u64) -> Option<Id> {
         self.places.get(&address).copied().filter(|&id| self.get(id).shadow.is_some())

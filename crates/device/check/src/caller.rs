@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anywarp_findings::{Site, SourceLine};
 use rustc_hash::FxBuildHasher;
 
-use crate::host::host_site;
 use crate::source::{is_toolkit, read_line};
 
 /// Enough to get past the frames of the device, of both APIs and of a library such as Thrust.
@@ -19,6 +18,15 @@ pub struct Caller(Option<Arc<[usize]>>);
 struct Frame {
     function: String,
     place: Option<(String, u32)>,
+}
+
+/// The place of something that the host does, for telling repeats apart. No instruction has it.
+pub(crate) fn host_place(label: &str, size: u64) -> u64 {
+    FxBuildHasher.hash_one((label, size)) | 1 << 63
+}
+
+pub(crate) fn host_site(label: impl Into<String>, queue: Option<&str>) -> Site {
+    Site::new(label, None).in_queue(queue.map(Into::into))
 }
 
 impl Caller {

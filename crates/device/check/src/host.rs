@@ -1,20 +1,14 @@
-//! What the host does: its allocations and frees, and the calls that the device refuses.
+//! What the host does: its allocations and frees, the calls that the device refuses, and its own faults.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use anywarp_findings::{Finding, Kind, Site};
 
+use crate::caller::host_place;
 use crate::{Caller, Checker, Moment, Session, Source, Ticket, World};
 
-/// The place of something that the host does, for telling repeats apart. No instruction has it.
-pub(crate) fn host_place(label: &str, size: u64) -> u64 {
-    std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (label, size)) | 1 << 63
-}
-
-pub(crate) fn host_site(label: impl Into<String>, queue: Option<&str>) -> Site {
-    Site::new(label, None).in_queue(queue.map(Into::into))
-}
+const DEVICE_HELP: &str = "copy it with cudaMemcpy, or allocate it with cudaMallocManaged or cudaMallocHost";
 
 impl Checker {
     /// Notes an allocation that can be used at once. Without an `owner`, it counts as set and cannot leak.
@@ -103,6 +97,26 @@ impl Checker {
     pub fn work_failed(&self, session: &Session, reason: String) {
         session.note(|process| process.faulted = true);
         session.report(Kind::Fault, [host_place("work", 0); 2], || Finding::new(Kind::Fault, reason, []));
+    }
+
+    /// Reports that the host's code faulted on `address`.
+    pub fn host_faulted(&self, session: &Session, address: u64, caller: &Caller) {
+        let allocations = &self.world.lock().allocations;
+        let near =
+            allocations.holding(address).or_else(|| allocations.near(address)).map(|id| allocations.get(id));
+        let (kind, message, help) = match near {
+            Some(near) if near.shadow.is_none() => (Kind::UseAfterFree, "memory that has been freed", None),
+            Some(near) if near.is_host_visible() => {
+                (Kind::OutOfBounds, "an address outside its allocation", None)
+            }
+            _ => (Kind::InvalidAddress, "device memory", Some(DEVICE_HELP)),
+        };
+        session.report(kind, [host_place("fault", 0), caller.id()], || {
+            let site = caller.site("a load or store by the host", None);
+            let mut finding = Finding::new(kind, format!("the host dereferences {message}"), [site]);
+            (finding.memory, finding.help) = (near.map(|near| near.describe(address)), help.map(Into::into));
+            finding
+        });
     }
 
     /// Reports a free that the device refused.

@@ -12,7 +12,6 @@ mod clock;
 mod code;
 mod history;
 mod host;
-mod host_fault;
 mod journal;
 mod kernel;
 mod operands;
@@ -21,33 +20,21 @@ mod races;
 mod refusals;
 mod session;
 mod shadow;
+mod shape;
 mod signal;
 mod source;
 mod transfers;
+mod world;
 
-use parking_lot::Mutex;
-
-use crate::allocations::Allocations;
 pub use crate::allocations::Source;
 pub use crate::caller::Caller;
 pub use crate::code::Code;
 pub use crate::journal::Journal;
 pub use crate::kernel::Failure;
-use crate::order::Order;
 pub use crate::order::{Moment, Ticket};
 pub use crate::refusals::{Refusal, Refusals};
 pub use crate::session::Session;
 pub use crate::source::{is_empty_loop, line_of_block, source_lines};
 pub use crate::transfers::Usage;
-
-/// What is known of all of a process's memory and work.
-#[derive(Default)]
-pub struct Checker {
-    world: Mutex<World>,
-}
-
-#[derive(Default)]
-struct World {
-    allocations: Allocations,
-    order: Order,
-}
+pub use crate::world::Checker;
+use crate::world::World;

@@ -34,7 +34,9 @@ impl Operand<'_> {
         let home = allocations.get(id);
         let first_outside = |row: Range<u64>| {
             let inside = match home.source {
-                Source::Mapped => world.parts(row.clone()).last().map_or(row.start, |(_, part)| part.end),
+                Source::Mapped => {
+                    allocations.parts(row.clone()).last().map_or(row.start, |(_, part)| part.end)
+                }
                 _ if home.range.contains(&row.start) => home.range.end,
                 _ => row.start,
             };
@@ -56,7 +58,7 @@ impl Operand<'_> {
 
     pub(crate) fn report_unset(&self, world: &World) {
         let mut rows = self.rows.each_row().take_while(|_| self.access != Access::Write);
-        if let Some(address) = rows.find_map(|row| Some(world.unset_runs(row).first()?.start)) {
+        if let Some(address) = rows.find_map(|row| Some(world.allocations.unset_runs(row).first()?.start)) {
             let memory = world.allocations.holding(address).map(|id| (id, address));
             self.report(world, Kind::UnsetRead, false, "has bytes that nothing has set", memory);
         }

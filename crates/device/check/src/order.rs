@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use rustc_hash::FxHashMap;
 
 use crate::clock::{Clock, Key};
-use crate::kernel::Shape;
+use crate::shape::Shape;
 use crate::{Caller, Session};
 
 /// How many timelines are tried for new work, besides the likely ones, before another is begun.

@@ -2,8 +2,8 @@
 
 use anywarp_findings::Site;
 
+use crate::caller::host_place;
 use crate::history::{Distance, Entry, Reach};
-use crate::host::host_place;
 use crate::order::{Order, What};
 
 pub(crate) const STREAM_HELP: &str =

@@ -5,9 +5,9 @@ use std::ops::Range;
 use anywarp_findings::{Finding, Kind, Site};
 use anywarp_sys::interface::{Access, Strided};
 
-use crate::allocations::{Id, Source};
+use crate::allocations::Source;
+use crate::caller::{host_place, host_site};
 use crate::history::{Conflict, Distance, Entry, Reach};
-use crate::host::{host_place, host_site};
 use crate::operands::Operand;
 use crate::order::{Order, What, Work};
 use crate::races::STREAM_HELP;
@@ -40,21 +40,11 @@ impl Order {
 }
 
 impl World {
-    /// The parts of `range` that are in live allocations. Only mappings that touch make it more than one.
-    pub(crate) fn parts(&self, mut range: Range<u64>) -> Vec<(Id, Range<u64>)> {
-        let mut parts = Vec::new();
-        while let Some(id) = self.allocations.holding(range.start).filter(|_| !range.is_empty()) {
-            let end = range.end.min(self.allocations.get(id).range.end);
-            parts.push((id, std::mem::replace(&mut range.start, end)..end));
-        }
-        parts
-    }
-
     /// Records a host-made access. The bytes that it writes become set.
     fn touch(&mut self, ticket: &Ticket, work: &Work, range: Range<u64>, flags: u32, may_signal: bool) {
         let is_flag = may_signal && range.end - range.start <= FLAG_BYTES;
         let new = Entry::new(work.first_block, 1, 0, flags, Reach::None).covering(1);
-        for (id, part) in self.parts(range) {
+        for (id, part) in self.allocations.parts(range) {
             let Self { allocations, order } = self;
             let allocation = allocations.get_mut(id);
             let place = order.place_of(new);
@@ -111,7 +101,7 @@ impl World {
     fn copy(&mut self, ticket: &Ticket, work: &Work, target: Strided, source: Strided) {
         let (mut all_unset, mut downloaded) = (true, None);
         for (target, source) in target.each_row().zip(source.each_row()) {
-            let (to, from, unset) = (target.start, source.start, self.unset_runs(source.clone()));
+            let (to, from, unset) = (target.start, source.start, self.allocations.unset_runs(source.clone()));
             all_unset &= unset.first() == Some(&source);
             self.touch(ticket, work, source, 0, false);
             self.touch(ticket, work, target, Entry::WRITE, true);
@@ -136,11 +126,6 @@ impl World {
                 .about(self.allocations.holding(from).map(|id| self.allocations.get(id).describe(from)))
             });
         }
-    }
-
-    pub(crate) fn unset_runs(&self, range: Range<u64>) -> Vec<Range<u64>> {
-        let runs = |(id, part)| Some(self.allocations.get(id).shadow.as_ref()?.unset_runs(part));
-        self.parts(range).into_iter().filter_map(runs).flatten().collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs each page's commands, and checks that what it names exists. `cargo test -p anywarp-manual vulkan` does one page.
 
+mod cycles;
 mod layers;
 mod page;
 mod references;
@@ -20,6 +21,9 @@ fn main() {
     let mut trials = vec![
         Trial::test("the_readme_lists_every_page", || verdict(references::unlisted(pages))),
         Trial::test("dependencies_point_one_way_as_the_architecture_says", || verdict(layers::problems())),
+        Trial::test("the_checkers_modules_import_one_way", || {
+            verdict(cycles::problems("crates/device/check/src"))
+        }),
     ];
     for page in pages {
         let name = |what| format!("{}::{what}", page.name);

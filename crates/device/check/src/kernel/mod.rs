@@ -37,6 +37,7 @@ use crate::history::Conflict;
 use crate::journal::Slot;
 use crate::order::{What, Work};
 use crate::shadow::Shadow;
+use crate::shape::Shape;
 use crate::{Checker, Code, Session, Ticket};
 
 /// How many basic blocks run between looks at the time.
@@ -49,42 +50,6 @@ pub enum Failure {
     Fault(Fault),
     /// It ran for longer than the session allows.
     TimedOut,
-}
-
-/// A kernel and the shape of its launch. Its blocks are numbered a cluster at a time.
-pub(crate) struct Shape {
-    pub code: Arc<Code>,
-    block: Dim3,
-    cluster: Dim3,
-    /// The grid, in clusters.
-    clusters: Dim3,
-}
-
-impl Shape {
-    fn cluster_size(&self) -> u32 {
-        self.cluster.volume() as u32
-    }
-
-    /// The position of the first block of the cluster that has the block with this index, and that block's rank.
-    fn locate(&self, index: Dim3) -> (u32, usize) {
-        let (index, unit) = (index.to_array(), self.cluster.to_array());
-        let linear = |at: [u32; 3], size: Dim3| {
-            at[2].wrapping_mul(size.y).wrapping_add(at[1]).wrapping_mul(size.x).wrapping_add(at[0])
-        };
-        let cluster = linear([0, 1, 2].map(|axis| index[axis] / unit[axis]), self.clusters);
-        let rank = linear([0, 1, 2].map(|axis| index[axis] % unit[axis]), self.cluster);
-        (cluster.wrapping_mul(self.cluster_size()), rank as usize)
-    }
-
-    pub(crate) fn site(&self, origin: u32, label: impl Into<String>, (block, thread): (u32, u32)) -> Site {
-        let at = |size: Dim3, linear: u32| size.position(linear.into()).map(Dim3::to_array);
-        let parts =
-            at(self.clusters, block / self.cluster_size()).zip(at(self.cluster, block % self.cluster_size()));
-        let unit = self.cluster.to_array();
-        let block =
-            parts.map(|(cluster, rank)| [0, 1, 2].map(|axis| cluster[axis] * unit[axis] + rank[axis]));
-        self.code.site(origin, label).by(block, at(self.block, thread))
-    }
 }
 
 /// What stays the same throughout a launch.

@@ -1,0 +1,18 @@
+//! What the checker knows. The files that add to it or judge by it give these their methods.
+
+use parking_lot::Mutex;
+
+use crate::allocations::Allocations;
+use crate::order::Order;
+
+/// What is known of all of a process's memory and work.
+#[derive(Default)]
+pub struct Checker {
+    pub(crate) world: Mutex<World>,
+}
+
+#[derive(Default)]
+pub(crate) struct World {
+    pub allocations: Allocations,
+    pub order: Order,
+}
