@@ -1,6 +1,6 @@
 //! The allocations that the checker knows, live and freed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
@@ -45,7 +45,7 @@ pub(crate) struct Allocation {
     pub range: Range<u64>,
     pub source: Source,
     /// Its place among the allocations that the program asked for.
-    number: u32,
+    pub number: u32,
     /// The session that is told if it leaks.
     pub owner: Weak<Session>,
     /// Who allocated it, if it may be reported as a leak.
@@ -89,8 +89,12 @@ impl Allocation {
     }
 }
 
-/// An index among all allocations that there have been, but for the variables of unloaded modules.
+/// An index among the allocations that are remembered.
 pub(crate) type Id = u32;
+
+/// How many are remembered that no address leads to any more. A running kernel's pointers still do, so that it is
+/// caught using a block that it has freed and been given again.
+const RETIRED: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Allocations {
@@ -98,8 +102,8 @@ pub(crate) struct Allocations {
     /// By start. A freed allocation stays until its addresses are used again.
     places: BTreeMap<u64, Id>,
     numbered: u32,
-    /// Those of unloaded variables, to be used again.
-    spare: Vec<Id>,
+    /// Those that are not in `places`, oldest first.
+    retired: VecDeque<Id>,
 }
 
 impl Allocations {
@@ -108,8 +112,7 @@ impl Allocations {
         while let Some((&start, &id)) = self.places.range(..range.end.max(range.start + 1)).next_back()
             && (start == range.start || self.all[id as usize].range.end > range.start)
         {
-            self.places.remove(&start);
-            self.all[id as usize].shadow = None;
+            self.retire(start, id);
         }
         self.numbered +=
             u32::from(!matches!(source, Source::Heap | Source::Variable { .. } | Source::Workspace));
@@ -118,13 +121,20 @@ impl Allocations {
             (owner.map(Arc::downgrade).unwrap_or_default(), Some(Box::new(Shadow::new(unset))));
         let (start, caller) = (range.start, Caller::default());
         let new = Allocation { range, source, number: self.numbered, owner, caller, birth: None, shadow };
-        let id = self.spare.pop().unwrap_or(self.all.len() as Id);
+        let reused = (self.retired.len() > RETIRED).then(|| self.retired.pop_front()).flatten();
+        let id = reused.unwrap_or(self.all.len() as Id);
         match self.all.get_mut(id as usize) {
-            Some(spare) => *spare = new,
+            Some(old) => *old = new,
             None => self.all.push(new),
         }
         self.places.insert(start, id);
         id
+    }
+
+    fn retire(&mut self, start: u64, id: Id) {
+        self.places.remove(&start);
+        self.get_mut(id).shadow = None;
+        self.retired.push_back(id);
     }
 
     /// Forgets the variables in `range`, whose addresses then belong to nothing.
@@ -132,9 +142,7 @@ impl Allocations {
         let inside: Vec<_> = self.places.range(range).map(|(&start, &id)| (start, id)).collect();
         for (start, id) in inside {
             if matches!(self.get(id).source, Source::Variable { .. }) {
-                self.places.remove(&start);
-                self.get_mut(id).shadow = None;
-                self.spare.push(id);
+                self.retire(start, id);
             }
         }
     }

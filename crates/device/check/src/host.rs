@@ -54,24 +54,22 @@ impl Checker {
 
     /// Reports those of a session's live allocations whose start `chosen` picks, as leaks.
     pub fn report_leaks(&self, session: &Arc<Session>, chosen: impl Fn(u64) -> bool) {
-        for allocation in &mut self.world.lock().allocations.all {
-            let Range { start, end } = allocation.range;
-            if allocation.shadow.is_some()
-                && matches!(
-                    allocation.source,
-                    Source::Device | Source::Managed | Source::Pinned | Source::Heap
-                )
-                && allocation.owner.as_ptr() == Arc::as_ptr(session)
-                && chosen(start)
-            {
-                allocation.owner = Default::default();
-                session.report(Kind::Leak, [host_place("leak", end - start), allocation.caller.id()], || {
-                    let message = format!("{} bytes were never freed", end - start);
-                    let site = Some(allocation.caller.site("allocated", None))
-                        .filter(|site| !site.source.is_empty());
-                    Finding::new(Kind::Leak, message, Vec::from_iter(site)).about(allocation.describe(start))
-                });
-            }
+        let all = &mut self.world.lock().allocations.all;
+        let mut leaks = Vec::from_iter(all.iter_mut().filter(|it| {
+            matches!(it.source, Source::Device | Source::Managed | Source::Pinned | Source::Heap)
+                && it.shadow.is_some()
+                && it.owner.as_ptr() == Arc::as_ptr(session)
+                && chosen(it.range.start)
+        }));
+        leaks.sort_by_key(|leak| leak.number);
+        for leak in leaks {
+            let Range { start, end } = leak.range;
+            leak.owner = Default::default();
+            session.report(Kind::Leak, [host_place("leak", end - start), leak.caller.id()], || {
+                let message = format!("{} bytes were never freed", end - start);
+                let site = Some(leak.caller.site("allocated", None)).filter(|site| !site.source.is_empty());
+                Finding::new(Kind::Leak, message, Vec::from_iter(site)).about(leak.describe(start))
+            });
         }
     }
 

@@ -183,6 +183,10 @@ impl Order {
     ) -> Ticket {
         let after = self.with_host(&moment.0);
         let timeline = self.free_timeline(&after, queue);
+        // These are only hints, and most are of streams that have ended.
+        if self.timelines.len() > 2 * self.lengths.len() + 1024 {
+            self.timelines.clear();
+        }
         self.timelines.insert(queue.clone(), timeline);
         self.latest = timeline;
         self.lengths[timeline as usize] += 1;
