@@ -6,6 +6,8 @@ use std::ptr;
 
 use anywarp_driver::Driver;
 use anywarp_launch::{Dim3, KernelInfo, Param, ParamKind};
+use anywarp_ptx::isa::Memory::{Atom, CvtaTo, Ld, Red, St};
+use anywarp_ptx::isa::{Control, Modifier, Opcode};
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Space, Symbol, Variable};
 use anywarp_ptx::{Image, Module, Unit};
 use anywarp_sys::driver::*;
@@ -51,7 +53,9 @@ pub(crate) fn from_ptx(module: &Module) -> Vec<Declaration> {
     let reaching = [Globals::Written, Globals::Read]
         .map(|usage| (usage, module.functions_reaching(|symbol| globals(symbol) == usage)));
     let waits = module.functions_reaching(|symbol| {
-        let waits = |it: &Instruction| it.form.opcode == "griddepcontrol" && it.form.has("wait");
+        let waits = |it: &Instruction| {
+            it.form.opcode == Opcode::Control(Control::Griddepcontrol) && it.form.has(Modifier::Wait)
+        };
         matches!(symbol, Symbol::Function(callee) if module.functions()[callee].body.iter().any(waits))
     });
     let describe = |(index, function): (usize, &Function)| {
@@ -90,8 +94,9 @@ fn used_as_addresses(kernel: &Function) -> Vec<usize> {
             _ => None,
         });
         let address = match form.opcode {
-            "cvta" if form.has("to") && form.has("global") => operands.get(1),
-            "ld" | "st" | "atom" | "red" if form.has("global") => inside_brackets,
+            _ if !form.has(Modifier::Global) => None,
+            Opcode::Memory(CvtaTo) => operands.get(1),
+            Opcode::Memory(Ld | St | Atom | Red) => inside_brackets,
             _ => None,
         };
         if let Some(Operand::Reg(register) | Operand::Sum(register, _)) = address {
@@ -103,7 +108,7 @@ fn used_as_addresses(kernel: &Function) -> Vec<usize> {
                 Some(&Operand::Symbol(Symbol::Slot(slot), 0)) => Some(slot),
                 _ => None,
             };
-            match parameter.filter(|_| form.opcode == "ld") {
+            match parameter.filter(|_| form.opcode == Opcode::Memory(Ld)) {
                 Some(parameter) => loaded.insert(*result, parameter),
                 None => loaded.remove(result),
             };

@@ -1,10 +1,10 @@
 //! The additions that make a kernel an [annotated](crate::annotations) one. They do nothing to any other.
 
-use anywarp_ir::{Op, Space};
-use anywarp_ptx::syntax::{self, Constant, Linkage, Operand, Symbol, Type};
+use anywarp_ir::{Helper, Op, Space};
+use anywarp_ptx::isa::{Integer, Memory, Opcode};
+use anywarp_ptx::syntax::{self, Constant, Form, Linkage, Operand, Symbol, Type};
 
-use crate::Lowered;
-use crate::annotations::{ADDRESS_OF, AWAIT_COPIES, COMMIT_COPIES, Extent};
+use crate::annotations::{ADDRESS_OF, Extent};
 use crate::context::Context;
 use crate::step::Step;
 use crate::value::Value;
@@ -39,7 +39,10 @@ impl<'a> Step<'a> {
         };
         let offset = |instruction: &syntax::Instruction| match instruction.operands[..] {
             [_, Operand::Reg(base), Operand::Constant(Constant::Int(offset))] if base == frame => {
-                (instruction.form.text == "add.u64" && body[0].form.opcode == "mov").then_some(offset)
+                let Form { opcode, types, modifiers, .. } = &*instruction.form;
+                let adds =
+                    *opcode == Opcode::Integer(Integer::Add) && *types == [Type::U64] && modifiers.is_empty();
+                (adds && body[0].form.opcode == Opcode::Memory(Memory::Mov)).then_some(offset)
             }
             _ => None,
         };
@@ -87,14 +90,10 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Marks `cp.async.commit_group`, `wait_group` or `wait_all`.
-    pub(crate) fn note_copies(&self, action: &str) -> Lowered {
-        match action {
-            _ if self.context.notes.is_none() => {}
-            "commit_group" => self.code.effect(Op::Call(&COMMIT_COPIES), &[]),
-            "wait_group" => self.code.effect(Op::Call(&AWAIT_COPIES), &[self.source(0, Type::U32)?]),
-            _ => self.code.effect(Op::Call(&AWAIT_COPIES), &[]),
+    /// Marks this place with a call of `marker`.
+    pub(crate) fn note(&self, marker: &'static Helper, arguments: &[Value<'a>]) {
+        if self.context.notes.is_some() {
+            self.code.effect(Op::Call(marker), arguments);
         }
-        Ok(())
     }
 }

@@ -5,14 +5,15 @@
 use std::f64::consts::{LOG2_E, SQRT_2, TAU};
 
 use anywarp_ir::{Convert, Rounding, Ty, UnOp};
+use anywarp_ptx::isa::Modifier::{Approx, Ftz};
 use anywarp_ptx::syntax::Type::{F32, F64};
 
-use crate::float::FLOATS;
+use crate::Lowered;
+use crate::dispatch::Approximation;
 use crate::format::{Edges, SMALLEST_NORMAL, canonical, flush};
 use crate::integer::each_half;
 use crate::step::Step;
 use crate::value::Value;
-use crate::{Lowered, unknown_form};
 
 /// 2^x for x in [-1/2, 1/2], with a relative error of 2e-9 before rounding.
 const EXP2: [f64; 7] =
@@ -87,52 +88,61 @@ fn reciprocal(x: Value<'_>) -> Value<'_> {
     x.like(1.0).fdiv(x)
 }
 
+fn root(x: Value<'_>) -> Value<'_> {
+    x.unary(UnOp::FSqrt)
+}
+
+type Function = fn(Value<'_>) -> Value<'_>;
+
 /// The f64 forms. With `.ftz` they read and write only the upper 32 bits.
-fn double(step: &Step<'_>) -> Lowered {
-    let (x, coarse) = (step.source(1, F64)?, step.take("ftz"));
-    let x = if coarse { flush(x, F64) & (u64::MAX << 32) } else { x };
-    let result = match step.opcode() {
-        "rcp" if coarse => reciprocal(x),
-        "rsqrt" => reciprocal(x.unary(UnOp::FSqrt)),
-        _ => return unknown_form(),
-    };
+fn double(step: &Step<'_>, function: Function) -> Lowered {
+    let (x, coarse) = (step.source(1, F64)?, step.take(Ftz));
+    let result = function(if coarse { flush(x, F64) & (u64::MAX << 32) } else { x });
     step.result(if coarse { canonical(flush(result, F64), result) & (u64::MAX << 32) } else { result })
 }
 
-pub(crate) fn function(step: &Step<'_>) -> Lowered {
-    let (opcode, ty) = (step.opcode(), step.ty(&FLOATS)?);
-    let full = step.require(if opcode == "div" { &["approx", "full"] } else { &["approx"] })? == "full";
+/// `flushing` is a quicker way for `.ftz`. It gives the same for a subnormal as for zero, and never a subnormal f32.
+fn apply(step: &Step<'_>, function: Function, flushing: Option<Function>) -> Lowered {
+    let ty = step.ty();
     if ty == F64 {
-        return double(step);
+        return double(step, function);
     }
-    let edges = Edges::take(step, ty);
-    // These give the same for a subnormal as for zero, and never give a subnormal f32.
-    let unflushed = Edges { flush: false, ..edges };
-    let (function, edges): (fn(Value<'_>) -> Value<'_>, _) = match (opcode, edges.flush) {
-        ("ex2", true) => (exp2, unflushed),
-        ("ex2", false) => (exp2_with_subnormals, edges),
-        ("tanh", _) => (tanh, edges),
-        _ if ty != F32 => return unknown_form(),
-        ("lg2", true) => (log2, unflushed),
-        ("lg2", false) => (log2_with_subnormals, edges),
-        ("cos", _) => (cosine, unflushed),
-        ("sin", true) => (|x| sine(flush(x, F32)), unflushed),
-        ("sin", false) => (sine, edges),
-        ("sqrt", true) => (|x| flush(x, F32).unary(UnOp::FSqrt), unflushed),
-        ("sqrt", false) => (|x| x.unary(UnOp::FSqrt), edges),
-        ("rsqrt", true) => (|x| reciprocal(flush(x, F32).unary(UnOp::FSqrt)), unflushed),
-        ("rsqrt", false) => (|x| reciprocal(x.unary(UnOp::FSqrt)), edges),
-        ("rcp", _) => (reciprocal, edges),
-        ("div", _) => {
-            let [a, b] = step.sources(F32)?.map(|bits| edges.input(bits));
-            // `.approx` multiplies by a reciprocal, which is zero where it would be subnormal.
-            let huge = b.fabs().fgt(1.0 / SMALLEST_NORMAL);
-            let b = if full { b } else { b.unless(huge, b.fmul(f64::INFINITY)) };
-            return step.result(edges.flushed(a.fdiv(b)));
-        }
-        _ => return unknown_form(),
+    let (function, edges) = match (flushing, Edges::take(step, ty)) {
+        (Some(flushing), edges) if edges.flush => (flushing, Edges { flush: false, ..edges }),
+        (_, edges) => (function, edges),
     };
     step.result(each_half(ty, step.sources(ty)?, |[x]| {
         edges.output(function(edges.input(x)), Rounding::Nearest)
     }))
+}
+
+pub(crate) fn function(step: &Step<'_>, opcode: Approximation) -> Lowered {
+    step.require(&[Approx])?;
+    match opcode {
+        Approximation::Ex2 => apply(step, exp2_with_subnormals, Some(exp2)),
+        Approximation::Lg2 => apply(step, log2_with_subnormals, Some(log2)),
+        Approximation::Tanh => apply(step, tanh, None),
+        Approximation::Cos => apply(step, cosine, Some(cosine)),
+        Approximation::Sin => apply(step, sine, Some(|x| sine(flush(x, F32)))),
+        Approximation::Rsqrt => {
+            apply(step, |x| reciprocal(root(x)), Some(|x| reciprocal(root(flush(x, F32)))))
+        }
+    }
+}
+
+pub(crate) fn rcp(step: &Step<'_>) -> Lowered {
+    apply(step, reciprocal, None)
+}
+
+pub(crate) fn sqrt(step: &Step<'_>) -> Lowered {
+    apply(step, root, Some(|x| root(flush(x, F32))))
+}
+
+pub(crate) fn divide(step: &Step<'_>, full: bool) -> Lowered {
+    let edges = Edges::take(step, F32);
+    let [a, b] = step.sources(F32)?.map(|bits| edges.input(bits));
+    // `.approx` multiplies by a reciprocal, which is zero where it would be subnormal.
+    let huge = b.fabs().fgt(1.0 / SMALLEST_NORMAL);
+    let b = if full { b } else { b.unless(huge, b.fmul(f64::INFINITY)) };
+    step.result(edges.flushed(a.fdiv(b)))
 }

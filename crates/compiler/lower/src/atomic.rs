@@ -2,7 +2,8 @@
 
 use anywarp_ir::builtins::WIDE;
 use anywarp_ir::{Access, AtomicOp, BinOp, Op, Order, Scope, Space, Ty};
-use anywarp_ptx::syntax::Type::{self, B16, B32, B64, B128, Bf16, F16, F32, F64, S32, S64, U32, U64};
+use anywarp_ptx::isa::Modifier::*;
+use anywarp_ptx::syntax::Type::{self, B128, Bf16, F16};
 
 use crate::format::scalar;
 use crate::memory::{
@@ -14,32 +15,25 @@ use crate::{Lowered, pure, unknown_form};
 
 pub(crate) fn take_operation(step: &Step<'_>, ty: Type) -> Lowered<AtomicOp> {
     use AtomicOp::{Apply, Binary};
-    let name = step.require(&["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"])?;
-    if matches!(scalar(ty), F16 | Bf16) {
-        step.take("noftz");
-    }
-    Ok(match (name, scalar(ty)) {
-        ("add", F16) => Apply(&pure::ADD_F16),
-        ("min", F16) => Apply(&pure::MIN_F16),
-        ("max", F16) => Apply(&pure::MAX_F16),
-        ("add", Bf16) => Apply(&pure::ADD_BF16),
-        ("min", Bf16) => Apply(&pure::MIN_BF16),
-        ("max", Bf16) => Apply(&pure::MAX_BF16),
-        _ if ty.half().is_some() => return unknown_form(),
-        ("add", F32 | F64) => Binary(BinOp::FAdd),
-        ("add", U32 | U64 | S32 | S64) => Binary(BinOp::Add),
-        ("min", U32 | U64) => Binary(BinOp::MinU),
-        ("max", U32 | U64) => Binary(BinOp::MaxU),
-        ("min", S32 | S64) => Binary(BinOp::MinS),
-        ("max", S32 | S64) => Binary(BinOp::MaxS),
-        ("inc", U32) => Apply(&pure::INCREMENT),
-        ("dec", U32) => Apply(&pure::DECREMENT),
-        ("and", B32 | B64) => Binary(BinOp::And),
-        ("or", B32 | B64) => Binary(BinOp::Or),
-        ("xor", B32 | B64) => Binary(BinOp::Xor),
-        ("exch", B32 | B64 | B128) => AtomicOp::Exchange,
-        ("cas", B16 | B32 | B64 | B128) => AtomicOp::Cas,
-        _ => return unknown_form(),
+    step.take(Noftz);
+    let by_sign = |unsigned, signed| Binary(if ty.is_signed() { signed } else { unsigned });
+    Ok(match (step.require(&[Add, Min, Max, Inc, Dec, And, Or, Xor, Exch, Cas])?, scalar(ty)) {
+        (Add, F16) => Apply(&pure::ADD_F16),
+        (Min, F16) => Apply(&pure::MIN_F16),
+        (Max, F16) => Apply(&pure::MAX_F16),
+        (Add, Bf16) => Apply(&pure::ADD_BF16),
+        (Min, Bf16) => Apply(&pure::MIN_BF16),
+        (Max, Bf16) => Apply(&pure::MAX_BF16),
+        (Add, _) => Binary(if ty.is_float() { BinOp::FAdd } else { BinOp::Add }),
+        (Min, _) => by_sign(BinOp::MinU, BinOp::MinS),
+        (Max, _) => by_sign(BinOp::MaxU, BinOp::MaxS),
+        (Inc, _) => Apply(&pure::INCREMENT),
+        (Dec, _) => Apply(&pure::DECREMENT),
+        (And, _) => Binary(BinOp::And),
+        (Or, _) => Binary(BinOp::Or),
+        (Xor, _) => Binary(BinOp::Xor),
+        (Exch, _) => AtomicOp::Exchange,
+        _ => AtomicOp::Cas,
     })
 }
 
@@ -68,19 +62,19 @@ pub(crate) fn update<'a>(
 }
 
 pub(crate) fn atomic(step: &Step<'_>) -> Lowered {
-    let &[ty] = step.types() else { return unknown_form() };
+    let ty = step.ty();
     let op = take_operation(step, ty)?;
     take_cache_hints(step);
     let (order, scope) =
         (take_order(step).unwrap_or(Order::Relaxed), take_scope(step).unwrap_or(Scope::Device));
-    let first = usize::from(step.opcode() == "atom");
+    let first = usize::from(step.instruction.form.has_result);
     let (space, address) = locate(step, step.operand(first)?, take_space(step))?;
     let mut operands = step.read_all(step.operand(first + 1)?, ty)?;
     let length = take_length(step);
     if op == AtomicOp::Cas {
         operands.extend(step.read_all(step.operand(first + 2)?, ty)?);
     }
-    if !matches!(space, Space::Global | Space::Generic | Space::Shared) || length > 1 && !ty.is_float() {
+    if !matches!(space, Space::Global | Space::Generic | Space::Shared) {
         return unknown_form();
     }
     let old = if ty == B128 {

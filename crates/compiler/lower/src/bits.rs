@@ -1,23 +1,27 @@
 //! Logic, shifts and bit fields.
 
 use anywarp_ir::{Op, Ty, UnOp};
-use anywarp_ptx::syntax::Type::{B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};
+use anywarp_ptx::isa::Modifier::{self, *};
+use anywarp_ptx::syntax::Type::{B32, Pred, U32};
 
+use crate::dispatch::{Count, Field, Funnel, Logic};
 use crate::pure::NTH_SET_BIT;
 use crate::step::Step;
 use crate::value::Value;
-use crate::{Lowered, refuse, unknown_form};
+use crate::{Lowered, refuse};
 
-pub(crate) fn logic(step: &Step<'_>) -> Lowered {
-    let ty = step.ty(&[Pred, B16, B32, B64, U16, U32, U64, S16, S32, S64])?;
+pub(crate) fn logic(step: &Step<'_>, opcode: Logic) -> Lowered {
+    let ty = step.ty();
     let a = step.source(1, ty)?;
-    step.result(match step.opcode() {
-        "not" => !a,
-        "cnot" if ty != Pred => a.equals(0).to(a.ty),
-        "and" => a & step.source(2, ty)?,
-        "or" => a | step.source(2, ty)?,
-        "xor" => a ^ step.source(2, ty)?,
-        _ => return unknown_form(),
+    let count = || step.source(2, U32).map(|count| count_for(count, a.ty));
+    step.result(match opcode {
+        Logic::Not => !a,
+        Logic::Cnot => a.equals(0).to(a.ty),
+        Logic::And => a & step.source(2, ty)?,
+        Logic::Or => a | step.source(2, ty)?,
+        Logic::Xor => a ^ step.source(2, ty)?,
+        Logic::Shl => a << count()?,
+        Logic::Shr => a.shift_right(count()?, ty.is_signed()),
     })
 }
 
@@ -36,12 +40,12 @@ fn truth_table<'a>(table: u64, inputs: &[Value<'a>], zero: Value<'a>) -> Value<'
 }
 
 pub(crate) fn lop3(step: &Step<'_>) -> Lowered {
-    let [a, b, c, table] = step.sources(step.ty(&[B32])?)?;
+    let [a, b, c, table] = step.sources(B32)?;
     let Some(table) = table.known() else { return refuse("its table is not a constant") };
     let result = truth_table(table, &[a, b, c], a.like(0));
-    let Some(combine) = step.one_of(&["and", "or"]) else { return step.result(result) };
+    let Some(combine) = step.one_of(&[And, Or]) else { return step.result(result) };
     let q = step.source(5, Pred)?;
-    step.results(result, || if combine == "and" { result.differs(0) & q } else { result.differs(0) | q })
+    step.results(result, || if combine == And { result.differs(0) & q } else { result.differs(0) | q })
 }
 
 /// A 32-bit count as a count for shifting a value of width `ty`.
@@ -50,38 +54,33 @@ fn count_for(count: Value<'_>, ty: Ty) -> Value<'_> {
 }
 
 /// A count of bits after `.clamp` or `.wrap`.
-pub(crate) fn limited<'a>(mode: &str, count: Value<'a>) -> Value<'a> {
-    if mode == "clamp" { count.min(32, false) } else { count & 31 }
+pub(crate) fn limited<'a>(step: &Step<'a>, count: Value<'a>) -> Value<'a> {
+    step.one_of(&[Clamp, Wrap]);
+    if step.has(Clamp) { count.min(32, false) } else { count & 31 }
 }
 
-pub(crate) fn shift(step: &Step<'_>) -> Lowered {
-    if step.opcode() == "shf" {
-        let [low, high, count] = step.sources(step.ty(&[B32])?)?;
-        let count = limited(step.require(&["clamp", "wrap"])?, count);
-        let rest = count.like(32) - count;
-        return step.result(match step.require(&["l", "r"])? {
-            "l" => high << count | low >> rest,
-            _ => high << rest | low >> count,
-        });
-    }
-    let ty = step.ty(&[B16, B32, B64, U16, U32, U64, S16, S32, S64])?;
-    let a = step.source(1, ty)?;
-    let count = count_for(step.source(2, U32)?, a.ty);
-    step.result(if step.opcode() == "shl" { a << count } else { a.shift_right(count, ty.is_signed()) })
+pub(crate) fn funnel(step: &Step<'_>, opcode: Funnel) -> Lowered {
+    let [low, high, count] = step.sources(B32)?;
+    let count = limited(step, count);
+    let rest = count.like(32) - count;
+    step.result(match opcode {
+        Funnel::ShfL => high << count | low >> rest,
+        Funnel::ShfR => high << rest | low >> count,
+    })
 }
 
-pub(crate) fn count(step: &Step<'_>) -> Lowered {
-    let ty = step.ty(if step.opcode() == "bfind" { &[U32, U64, S32, S64] } else { &[B32, B64] })?;
+pub(crate) fn count(step: &Step<'_>, opcode: Count) -> Lowered {
+    let ty = step.ty();
     let a = step.source(1, ty)?;
-    step.result(match step.opcode() {
-        "popc" => a.unary(UnOp::PopCount),
-        "clz" => a.unary(UnOp::LeadingZeros),
-        "brev" => a.unary(UnOp::Reverse),
-        "fns" => step.code.value(Op::Call(&NTH_SET_BIT), Ty::B32, &step.sources::<3>(B32)?),
-        _ => {
+    step.result(match opcode {
+        Count::Popc => a.unary(UnOp::PopCount),
+        Count::Clz => a.unary(UnOp::LeadingZeros),
+        Count::Brev => a.unary(UnOp::Reverse),
+        Count::Fns => step.code.value(Op::Call(&NTH_SET_BIT), Ty::B32, &step.sources::<3>(B32)?),
+        Count::Bfind => {
             let magnitude = if ty.is_signed() { a ^ a.shift_right(a.bits() - 1, true) } else { a };
             let zeros = magnitude.unary(UnOp::LeadingZeros).to(Ty::B32);
-            match step.take("shiftamt") {
+            match step.take(Shiftamt) {
                 true => zeros.unless(magnitude.equals(0), u64::MAX),
                 false => zeros.like(a.bits() - 1) - zeros,
             }
@@ -100,38 +99,34 @@ fn extend<'a>(value: Value<'a>, length: Value<'a>, signed: bool) -> Value<'a> {
     if signed { (value << spare).shift_right(spare, true) } else { value & low_ones(length) }
 }
 
-pub(crate) fn field(step: &Step<'_>) -> Lowered {
-    let ty = step.ty(&[B32, B64, U32, U64, S32, S64])?;
+pub(crate) fn field(step: &Step<'_>, opcode: Field) -> Lowered {
+    let ty = step.ty();
     let (a, signed) = (step.source(1, ty)?, ty.is_signed());
     let byte = |index| step.source(index, U32).map(|value| (value & 0xff).to(a.ty));
-    step.result(match step.opcode() {
-        "bfe" => extend(a.shift_right(byte(2)?, signed), byte(3)?.min(a.bits(), false), signed),
-        "bfi" => {
+    step.result(match opcode {
+        Field::Bfe => extend(a.shift_right(byte(2)?, signed), byte(3)?.min(a.bits(), false), signed),
+        Field::Bfi => {
             let start = byte(3)?;
             let mask = low_ones(byte(4)?) << start;
             step.source(2, ty)? & !mask | (a << start) & mask
         }
-        _ if a.ty != Ty::B32 => return unknown_form(),
-        opcode => {
-            let mode = step.require(&["clamp", "wrap"])?;
-            let length = limited(mode, step.source(2, U32)?);
-            if opcode == "szext" { extend(a, length, signed) } else { low_ones(length) << limited(mode, a) }
-        }
+        Field::Szext => extend(a, limited(step, step.source(2, U32)?), signed),
+        Field::Bmsk => low_ones(limited(step, step.source(2, U32)?)) << limited(step, a),
     })
 }
 
 /// For each of `prmt`'s modes, the selectors of the default mode that its four cases stand for.
-const PERMUTE_MODES: [(&str, [u64; 4]); 6] = [
-    ("f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
-    ("b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
-    ("rc8", [0x0000, 0x1111, 0x2222, 0x3333]),
-    ("ecl", [0x3210, 0x3211, 0x3222, 0x3333]),
-    ("ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
-    ("rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
+const PERMUTE_MODES: [(Modifier, [u64; 4]); 6] = [
+    (F4e, [0x3210, 0x4321, 0x5432, 0x6543]),
+    (B4e, [0x5670, 0x6701, 0x7012, 0x0123]),
+    (Rc8, [0x0000, 0x1111, 0x2222, 0x3333]),
+    (Ecl, [0x3210, 0x3211, 0x3222, 0x3333]),
+    (Ecr, [0x0000, 0x1110, 0x2210, 0x3210]),
+    (Rc16, [0x1010, 0x3232, 0x1010, 0x3232]),
 ];
 
 pub(crate) fn permute(step: &Step<'_>) -> Lowered {
-    let [a, b, mut selectors] = step.sources(step.ty(&[B32])?)?;
+    let [a, b, mut selectors] = step.sources(B32)?;
     if let Some(cases) = step.choose(&PERMUTE_MODES) {
         let case = selectors & 3;
         selectors = (1..4)

@@ -4,6 +4,7 @@
 //! through a switch. Around a recursive call, the caller keeps what it still needs on a stack in local memory.
 
 use anywarp_ir::{Space, Stop, Ty, Var};
+use anywarp_ptx::isa::Modifier::Uni;
 use anywarp_ptx::syntax::{Operand, Symbol, Type};
 
 use crate::frame::{Frame, Home};
@@ -15,7 +16,7 @@ use crate::{Lowered, builtin, refuse, unknown_form};
 
 pub(crate) fn call(step: &Step<'_>) -> Lowered {
     let code = step.code;
-    step.take("uni");
+    step.take(Uni);
     let Some((_, callee, _)) = step.instruction.as_call() else { return unknown_form() };
     if let Operand::Symbol(Symbol::Function(callee), _) = callee {
         return call_function(step, *callee);

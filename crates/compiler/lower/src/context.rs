@@ -105,7 +105,8 @@ impl<'a> Context<'a> {
             }
             let Some(instruction) = function.body.get(index) else { break };
             self.code.builder().line = self.line(frame.function, index);
-            crate::instruction(&Step::new(self, frame, index)).map_err(|why| self.error(instruction, why))?;
+            crate::dispatch::instruction(&Step::new(self, frame, index))
+                .map_err(|why| self.error(instruction, why))?;
             self.code.check_size()?;
         }
         self.code.builder().jump(frame.exit);

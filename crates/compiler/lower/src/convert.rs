@@ -1,8 +1,8 @@
 //! `cvt`.
 
 use anywarp_ir::{Convert, Rounding, Ty};
-use anywarp_ptx::syntax::Class;
-use anywarp_ptx::syntax::Type::{self, B32, Bf16, Bf16x2, E4m3x2, E5m2x2, F16, F16x2, F32, F64, S32, Tf32};
+use anywarp_ptx::isa::Modifier::*;
+use anywarp_ptx::syntax::Type::{self, B32, Bf16, F16, F32, F64, S32, Tf32};
 
 use crate::format::{Edges, canonical, flush, flush_by_double, infinity, narrow, scalar, widen};
 use crate::rounding::{Nearest, double, take_rounding};
@@ -10,52 +10,30 @@ use crate::step::{Step, width};
 use crate::value::Value;
 use crate::{Lowered, unknown_form};
 
-fn is_integer(ty: Type) -> bool {
-    matches!(ty.class(), Class::Signed | Class::Unsigned) && ty.bits() >= 8 && ty.half().is_none()
-}
-
-fn is_scalar_float(ty: Type) -> bool {
-    matches!(ty, F16 | Bf16 | F32 | F64)
-}
-
 fn take_whole_rounding(step: &Step<'_>) -> Option<Rounding> {
     step.choose(&[
-        ("rni", Rounding::Nearest),
-        ("rzi", Rounding::Zero),
-        ("rmi", Rounding::Down),
-        ("rpi", Rounding::Up),
+        (Rni, Rounding::Nearest),
+        (Rzi, Rounding::Zero),
+        (Rmi, Rounding::Down),
+        (Rpi, Rounding::Up),
     ])
 }
 
 pub(crate) fn convert(step: &Step<'_>) -> Lowered {
-    if step.take("pack") {
-        return pack(step);
-    }
-    let &[to, from] = step.types() else { return unknown_form() };
-    let two_sources = from == F32 && to.half().is_some();
-    if step.operands().len() != 2 + usize::from(two_sources) {
-        return unknown_form();
-    }
+    let (to, from) = (step.ty(), step.types()[1]);
     let a = step.source(1, from)?;
-    let result = match (to, from) {
-        _ if is_integer(to) && is_integer(from) => between_integers(step, a, to, from),
-        _ if is_integer(to) && is_scalar_float(from) => to_integer(step, a, to, from)?,
-        _ if is_scalar_float(to) && is_integer(from) => from_integer(step, a, to, from)?,
-        _ if is_scalar_float(to) && is_scalar_float(from) => between_floats(step, &[a], to, from)?,
-        (Tf32, F32) => between_floats(step, &[a], to, from)?,
-        (F16x2 | Bf16x2 | E4m3x2 | E5m2x2, F32) => {
-            between_floats(step, &[step.source(2, F32)?, a], to, from)?
-        }
-        (E4m3x2 | E5m2x2, F16x2) | (F16x2, E4m3x2 | E5m2x2) => {
-            between_floats(step, &a.split(width(scalar(from))).collect::<Vec<_>>(), to, scalar(from))?
-        }
-        _ => return unknown_form(),
+    let result = match (to.is_float(), from.is_float()) {
+        (false, false) => between_integers(step, a, to, from),
+        (false, true) => to_integer(step, a, to, from)?,
+        (true, false) => from_integer(step, a, to, from)?,
+        _ if from == F32 && to.half().is_some() => between_floats(step, &[step.source(2, F32)?, a], to, from),
+        _ => between_floats(step, &Vec::from_iter(a.split(width(scalar(from)))), to, scalar(from)),
     };
     step.write(step.operand(0)?, result, to.is_signed())
 }
 
 fn between_integers<'a>(step: &Step<'a>, mut a: Value<'a>, to: Type, from: Type) -> Value<'a> {
-    if step.take("sat") {
+    if step.take(Sat) {
         let highest = |ty: Type| u64::MAX >> (64 - ty.bits() + u32::from(ty.is_signed()));
         if from.is_signed() && (!to.is_signed() || to.bits() < from.bits()) {
             a = a.max(if to.is_signed() { !highest(to) } else { 0 }, true);
@@ -70,8 +48,8 @@ fn between_integers<'a>(step: &Step<'a>, mut a: Value<'a>, to: Type, from: Type)
 fn to_integer<'a>(step: &Step<'a>, a: Value<'a>, to: Type, from: Type) -> Lowered<Value<'a>> {
     let Some(rounding) = take_whole_rounding(step) else { return unknown_form() };
     // The conversion always saturates.
-    step.take("sat");
-    let value = widen(if from == F32 && step.take("ftz") { flush(a, F32) } else { a }, from);
+    step.take(Sat);
+    let value = widen(if step.take(Ftz) { flush(a, F32) } else { a }, from);
     let whole = if rounding == Rounding::Zero { value } else { value.round(rounding) };
     let (signed, bits) = (to.is_signed(), to.bits().into());
     let result = match bits {
@@ -102,28 +80,15 @@ fn from_integer<'a>(step: &Step<'a>, a: Value<'a>, to: Type, from: Type) -> Lowe
 }
 
 /// Converts each of `sources`, and packs the results, lowest first.
-fn between_floats<'a>(
-    step: &Step<'a>,
-    sources: &[Value<'a>],
-    packed: Type,
-    from: Type,
-) -> Lowered<Value<'a>> {
+fn between_floats<'a>(step: &Step<'a>, sources: &[Value<'a>], packed: Type, from: Type) -> Value<'a> {
     let to = scalar(packed);
     // `.ftz` applies to the f32 side alone, and a GPU ignores it on the way to f16.
-    let flushes = (from == F32 || to == F32) && step.take("ftz");
+    let flushes = step.take(Ftz);
     let edges = Edges { ty: to, flush: flushes && to == F32, saturate: false, relu: false }.clamped(step);
-    let finite = !matches!(to, F32 | F64) && step.take("satfinite");
+    let finite = step.take(Satfinite);
     let whole = if to == from { take_whole_rounding(step) } else { None };
-    let ties_away = to == Tf32 && step.take("rna");
+    let ties_away = step.take(Rna);
     let rounding = take_rounding(step).unwrap_or(Rounding::Nearest);
-    let is_supported = match to.bits() {
-        8 => finite && rounding == Rounding::Nearest,
-        _ if ties_away => !edges.relu && !edges.saturate,
-        _ => to != Tf32 || matches!(rounding, Rounding::Nearest | Rounding::Zero),
-    };
-    if !is_supported {
-        return unknown_form();
-    }
     let convert = |&bits: &Value<'a>| {
         let mut value =
             widen(if flushes && from == F32 && to != F16 { flush(bits, F32) } else { bits }, from);
@@ -147,19 +112,13 @@ fn between_floats<'a>(
         let result = if to == F16 { canonical(result, value) } else { result };
         result.unless((result & !result.sign_bit()).equals(infinity(to)), result - step)
     };
-    Ok(Value::join(&sources.iter().map(convert).collect::<Vec<_>>(), width(packed)))
+    Value::join(&sources.iter().map(convert).collect::<Vec<_>>(), width(packed))
 }
 
-fn pack(step: &Step<'_>) -> Lowered {
-    step.require(&["sat"])?;
-    let (to, rest) = match *step.types() {
-        [to, S32] if to.bits() == 16 => (to, step.code.word(0)),
-        [to, S32, B32] if to.bits() <= 8 => (to, step.source(3, B32)?),
-        _ => return unknown_form(),
-    };
-    if !matches!(to.class(), Class::Signed | Class::Unsigned) {
-        return unknown_form();
-    }
+pub(crate) fn pack(step: &Step<'_>) -> Lowered {
+    step.take(Sat);
+    let to = step.ty();
+    let rest = if to.bits() == 16 { step.code.word(0) } else { step.source(3, B32)? };
     let bits = to.bits().into();
     let [a, b] = step.sources(S32)?.map(|value| value.clamp_to(bits, to.is_signed()).field(0, bits, false));
     step.result(rest << (2 * bits) | a << bits | b)

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use anywarp_ptx::isa::{Float, Integer, Memory, Opcode};
 use anywarp_ptx::syntax::{Function, Operand, Space, Type};
 
 use crate::flow::{destination_and_sources, each_register};
@@ -29,7 +30,13 @@ fn origins(function: &Function) -> Vec<Option<usize>> {
         let [Operand::Reg(result), sources @ ..] = &instruction.operands[..] else { continue };
         let (result, mut read) = (result.0 as usize, Vec::new());
         each_register(sources, |reg| read.push(reg));
-        let is_cheap = matches!(instruction.form.opcode, "mov" | "cvta" | "cvt" | "add");
+        let is_cheap = matches!(
+            instruction.form.opcode,
+            Opcode::Memory(Memory::Mov | Memory::Cvta | Memory::CvtaTo)
+                | Opcode::Conversion(_)
+                | Opcode::Integer(Integer::Add)
+                | Opcode::Float(Float::Add)
+        );
         match read[..] {
             _ if !is_cheap || writes[result] != 1 => {}
             [] => origins[result] = None,

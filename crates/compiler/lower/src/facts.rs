@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use anywarp_ptx::isa::Float::{Add, Div, Ex2, Fma, Mul, Rcp, Sub};
+use anywarp_ptx::isa::{Memory, Modifier, Opcode};
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Reg, Space, Symbol, Type};
 
 use crate::flow::{destination_and_sources, each_register};
@@ -36,11 +38,13 @@ pub(crate) struct Facts {
 /// The slot and offset, if this loads or stores one aligned piece of a parameter by its name.
 pub(crate) fn direct_access(function: &Function, instruction: &Instruction) -> Option<(usize, u32)> {
     let form = &instruction.form;
-    let address = instruction.operands.get(["st", "ld"].iter().position(|&opcode| opcode == form.opcode)?)?;
+    let Opcode::Memory(Memory::Ld | Memory::St) = form.opcode else { return None };
+    let address = instruction.operands.get(usize::from(form.has_result))?;
     let Operand::Address(inside) = address else { return None };
     let &[Operand::Symbol(Symbol::Slot(slot), offset)] = &inside[..] else { return None };
     let (offset, element) = (u32::try_from(offset).ok()?, form.types.first()?.bytes());
-    let end = offset.checked_add(element * form.vector_length().unwrap_or(1) as u32)?;
+    let length = form.modifiers.iter().find_map(|modifier| modifier.length()).unwrap_or(1);
+    let end = offset.checked_add(element * length as u32)?;
     let is_param = function.slots[slot].space == Space::Param;
     (is_param && offset % element == 0 && end <= function.slots[slot].size).then_some((slot, offset))
 }
@@ -54,14 +58,16 @@ impl Facts {
             function.slots.iter().map(|slot| needs_address(slot.space, slot.size)).collect();
         let mut mentions = vec![0..0; function.slots.len()];
         for (index, instruction) in function.body.iter().enumerate() {
-            let fact = match (instruction.form.opcode, &instruction.form.types[..], &instruction.operands[..])
-            {
-                ("mov", &[ty], [Operand::Reg(_), Operand::Constant(value)]) => {
+            let form = &instruction.form;
+            let fact = match (form.opcode, &form.types[..], &instruction.operands[..]) {
+                (Opcode::Memory(Memory::Mov), &[ty], [Operand::Reg(_), Operand::Constant(value)]) => {
                     Fact::Constant(value.to_bits(ty))
                 }
-                ("cvt", [Type::F32, Type::F32], _) if instruction.form.has("sat") => Fact::Saturated,
-                ("add" | "sub" | "mul" | "fma" | "div" | "ex2" | "rcp", [Type::F32], _)
-                    if instruction.form.has("ftz") =>
+                (Opcode::Conversion(_), [Type::F32, Type::F32], _) if form.has(Modifier::Sat) => {
+                    Fact::Saturated
+                }
+                (Opcode::Float(Add | Sub | Mul | Fma | Div | Ex2 | Rcp), [Type::F32], _)
+                    if form.has(Modifier::Ftz) =>
                 {
                     Fact::Flushed
                 }

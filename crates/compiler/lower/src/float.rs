@@ -1,10 +1,13 @@
 //! Floating-point arithmetic with exact results.
 
 use anywarp_ir::{BinOp, FloatCmp, Rounding, Ty, UnOp};
+use anywarp_ptx::isa::Modifier::{Abs, Approx, Ftz, Full, NaN, Oob, Xorsign};
 use anywarp_ptx::syntax::Operand;
 use anywarp_ptx::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
 use half::f16;
 
+use crate::dispatch::Arithmetic::{self, *};
+use crate::dispatch::{Extreme, Sign};
 use crate::format::{Edges, canonical, flush_by_double, scalar};
 use crate::fusion::Fusion;
 use crate::integer::each_half;
@@ -12,8 +15,6 @@ use crate::rounding::{Nearest, double, take_rounding};
 use crate::step::Step;
 use crate::value::Value;
 use crate::{Lowered, approx, refuse, unknown_form};
-
-pub(crate) const FLOATS: [Type; 6] = [F32, F64, F16, F16x2, Bf16, Bf16x2];
 
 /// The NaN with which a tensor copy fills what is out of bounds.
 const OUT_OF_BOUNDS: u64 = 0x7ff7;
@@ -39,21 +40,21 @@ fn fma_down_in_range<'a>(step: &Step<'a>, [a, b, c]: [Value<'a>; 3]) -> Option<V
 }
 
 /// An f32 or f64 operation on as many of the values as it has sources.
-fn operate<'a>(opcode: &str, [a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
+fn operate<'a>(opcode: Arithmetic, [a, b, c]: [Value<'a>; 3], rounding: Rounding) -> Value<'a> {
     match (opcode, rounding) {
-        ("add", Rounding::Nearest) => a.fadd(b),
-        ("sub", Rounding::Nearest) => a.fsub(b),
-        ("mul", Rounding::Nearest) => a.fmul(b),
-        ("div", Rounding::Nearest) => a.fdiv(b),
-        ("sqrt", Rounding::Nearest) => a.unary(UnOp::FSqrt),
-        ("add", _) => rounded_fma([a, a.like(1.0), b], rounding),
-        ("sub", _) => rounded_fma([a, a.like(1.0), b.fneg()], rounding),
-        ("mul", _) if a.ty == Ty::B32 => Nearest::single(double(a).fmul(double(b))).round(rounding),
-        ("mul", _) => Nearest::fma(a, b, a.like(-0.0)).round(rounding),
-        ("div", _) => Nearest::quotient(a, b).round(rounding),
-        ("rcp", _) => operate("div", [a.like(1.0), a, c], rounding),
-        ("sqrt", _) => Nearest::root(a).round(rounding),
-        _ => rounded_fma([a, b, c], rounding),
+        (Add, Rounding::Nearest) => a.fadd(b),
+        (Sub, Rounding::Nearest) => a.fsub(b),
+        (Mul, Rounding::Nearest) => a.fmul(b),
+        (Div, Rounding::Nearest) => a.fdiv(b),
+        (Sqrt, Rounding::Nearest) => a.unary(UnOp::FSqrt),
+        (Add, _) => rounded_fma([a, a.like(1.0), b], rounding),
+        (Sub, _) => rounded_fma([a, a.like(1.0), b.fneg()], rounding),
+        (Mul, _) if a.ty == Ty::B32 => Nearest::single(double(a).fmul(double(b))).round(rounding),
+        (Mul, _) => Nearest::fma(a, b, a.like(-0.0)).round(rounding),
+        (Div, _) => Nearest::quotient(a, b).round(rounding),
+        (Rcp, _) => operate(Div, [a.like(1.0), a, c], rounding),
+        (Sqrt, _) => Nearest::root(a).round(rounding),
+        (Fma | Mad, _) => rounded_fma([a, b, c], rounding),
     }
 }
 
@@ -67,47 +68,53 @@ fn negate(bits: Value<'_>, ty: Type) -> Value<'_> {
 }
 
 /// The operation to do, and its sources with the operands that they come from. The last source fills any spare place.
-fn terms<'a>(step: &Step<'a>, ty: Type) -> Lowered<(&'static str, [(Value<'a>, &'a Operand); 3])> {
+fn terms<'a>(
+    step: &Step<'a>,
+    opcode: Arithmetic,
+    ty: Type,
+) -> Lowered<(Arithmetic, [(Value<'a>, &'a Operand); 3])> {
     let (code, last) = (step.code, step.operands().len() - 1);
     let term = |place: usize| step.source(place, ty).map(|bits| (bits, &step.operands()[place]));
     let Some(&Fusion { product, place, negated }) = step.frame.facts.fusions.get(&step.index) else {
         let sources = [term(1)?, term(last.min(2))?, term(last)?];
-        if step.opcode() == "mul" {
+        if opcode == Mul {
             // Their registers may be written again before the sum. If nothing reads these, they are dropped.
             step.frame
                 .factors
                 .borrow_mut()
                 .insert(step.index, [0, 1].map(|index| code.variable_with(sources[index].0)));
         }
-        return Ok((step.opcode(), sources));
+        return Ok((opcode, sources));
     };
     let operands = &step.context.module.functions()[step.frame.function].body[product].operands;
     let [a, b] = step.frame.factors.borrow()[&product].map(|var| code.get(var));
     let (c, addend) = term(3 - place)?;
-    let subtracted = |operand| step.opcode() == "sub" && operand == 2;
+    let subtracted = |operand| opcode == Sub && operand == 2;
     let a = if negated != subtracted(place) { negate(a, ty) } else { a };
     let c = if subtracted(3 - place) { negate(c, ty) } else { c };
-    Ok(("fma", [(a, &operands[1]), (b, &operands[2]), (c, addend)]))
+    Ok((Fma, [(a, &operands[1]), (b, &operands[2]), (c, addend)]))
 }
 
-pub(crate) fn arithmetic(step: &Step<'_>) -> Lowered {
-    let ty = step.ty(&FLOATS)?;
-    if step.instruction.form.has("approx") || step.instruction.form.has("full") {
-        return approx::function(step);
+pub(crate) fn arithmetic(step: &Step<'_>, opcode: Arithmetic) -> Lowered {
+    let &[ty @ (F32 | F64 | F16 | F16x2 | Bf16 | Bf16x2)] = step.types() else { return unknown_form() };
+    match (opcode, step.one_of(&[Approx, Full])) {
+        (Div, Some(kind)) => return approx::divide(step, kind == Full),
+        (Rcp, Some(_)) => return approx::rcp(step),
+        (Sqrt, Some(_)) => return approx::sqrt(step),
+        _ => {}
     }
-
     let rounding = take_rounding(step).unwrap_or(Rounding::Nearest);
     if ty == F64 {
         // Only `rcp` can have this, and a GPU keeps its subnormals all the same.
-        step.take("ftz");
+        step.take(Ftz);
     }
     let edges = Edges::take(step, ty).clamped(step);
     if scalar(ty) == Bf16 && rounding != Rounding::Nearest {
         return refuse("a GPU does not honour this rounding: use `.rn`");
     }
-    let zeroes_out_of_bounds = step.take("oob");
-    let (opcode, sources) = terms(step, ty)?;
-    let fused = matches!(opcode, "fma" | "mad");
+    let zeroes_out_of_bounds = step.take(Oob);
+    let (opcode, sources) = terms(step, opcode, ty)?;
+    let fused = matches!(opcode, Fma | Mad);
     step.result(each_half(ty, sources.map(|(bits, _)| bits), |halves| {
         let [a, b, c] = std::array::from_fn(|index| {
             Edges { flush: edges.flush && !step.frame.facts.is_flushed(sources[index].1), ..edges }
@@ -123,7 +130,7 @@ pub(crate) fn arithmetic(step: &Step<'_>) -> Lowered {
             _ => operate(opcode, [a, b, c], rounding),
         };
         // A sum near the smallest normal is exact, but these can round up to it.
-        let can_round_up = edges.flush && (fused || matches!(opcode, "mul" | "div"));
+        let can_round_up = edges.flush && (fused || matches!(opcode, Mul | Div));
         if can_round_up && edges.ty == F32 {
             result = flush_by_double(result, operate(opcode, [a.fadd(a), b, c.fadd(c)], rounding));
         } else if can_round_up {
@@ -138,28 +145,30 @@ pub(crate) fn arithmetic(step: &Step<'_>) -> Lowered {
     }))
 }
 
-pub(crate) fn sign(step: &Step<'_>) -> Lowered {
-    let ty = step.ty(&FLOATS)?;
+pub(crate) fn sign(step: &Step<'_>, opcode: Sign) -> Lowered {
+    let ty = step.ty();
     let (a, edges) = (step.source(1, ty)?, Edges::take(step, ty));
     let signs = signs(ty);
     let a = if edges.flush { each_half(ty, [a], |[half]| edges.flushed(half)) } else { a };
-    step.result(match (step.opcode(), ty) {
-        ("abs", F32 | F64) => a.fabs(),
-
-        ("abs", _) => a & !signs,
-        ("neg", _) => negate(a, ty),
-        _ => a & signs | step.source(2, ty)? & !signs,
+    step.result(match (opcode, ty) {
+        (Sign::Abs, F32 | F64) => a.fabs(),
+        (Sign::Abs, _) => a & !signs,
+        (Sign::Neg, _) => negate(a, ty),
+        (Sign::Copysign, _) => a & signs | step.source(2, ty)? & !signs,
     })
 }
 
-pub(crate) fn extreme(step: &Step<'_>) -> Lowered {
-    let ty = step.ty(&FLOATS)?;
+pub(crate) fn extreme(step: &Step<'_>, opcode: Extreme) -> Lowered {
+    let ty = step.ty();
     if step.operands().len() != 3 {
         return unknown_form();
     }
-    let op = if step.opcode() == "min" { BinOp::FMin } else { BinOp::FMax };
-    let (edges, keeps_nan) = (Edges::take(step, ty), step.take("NaN"));
-    let by_magnitude = step.take("xorsign") && step.require(&["abs"]).map(|_| true)?;
+    let op = match opcode {
+        Extreme::Min => BinOp::FMin,
+        Extreme::Max => BinOp::FMax,
+    };
+    let (edges, keeps_nan) = (Edges::take(step, ty), step.take(NaN));
+    let by_magnitude = step.take(Xorsign) && step.take(Abs);
     step.result(each_half(ty, step.sources::<2>(ty)?, |sources| {
         let [a, b] = sources.map(|bits| edges.input(bits));
         let mut chosen = match by_magnitude {

@@ -2,18 +2,14 @@
 
 use std::collections::HashSet;
 
+use anywarp_ptx::isa::Control::{Bra, BrxIdx, Call, Exit, Ret};
+use anywarp_ptx::isa::Opcode;
 use anywarp_ptx::syntax::{Function, Instruction, Operand};
 
 /// The operand that an instruction writes, and those that it reads.
 pub(crate) fn destination_and_sources(instruction: &Instruction) -> (Option<&Operand>, &[Operand]) {
-    let only_reads = match instruction.form.opcode {
-        "bar" | "barrier" => !instruction.form.has("red"),
-        opcode => matches!(opcode, "brx" | "nanosleep" | "stackrestore"),
-    };
     match instruction.operands.split_first() {
-        Some((first, rest))
-            if !only_reads && !matches!(first, Operand::Address(_) | Operand::Element(..)) =>
-        {
+        Some((first, rest)) if instruction.form.has_result || instruction.as_call().is_some() => {
             (Some(first), rest)
         }
         _ => (None, &instruction.operands),
@@ -39,7 +35,7 @@ pub(crate) fn block_starts(function: &Function) -> Vec<usize> {
     let mut start = 0;
     let starts = function.body.iter().enumerate().map(|(index, instruction)| {
         let own = if targets.contains(&index) { index } else { start };
-        let ends = matches!(instruction.form.opcode, "bra" | "brx" | "call" | "ret" | "exit");
+        let ends = matches!(instruction.form.opcode, Opcode::Control(Bra | BrxIdx | Call | Ret | Exit));
         start = if ends { index + 1 } else { own };
         own
     });

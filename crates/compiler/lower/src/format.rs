@@ -1,6 +1,7 @@
 //! The floating-point formats, and the modifiers that they share. Arithmetic is done in f32 or f64.
 
 use anywarp_ir::{Convert, FloatCmp, Rounding, Ty};
+use anywarp_ptx::isa::Modifier::{Ftz, Relu, Sat};
 use anywarp_ptx::syntax::Type::{self, Bf16, E4m3, E5m2, F16, F32, F64, Tf32};
 
 use crate::rounding::Nearest;
@@ -107,12 +108,12 @@ impl Edges {
     /// Takes `.ftz`, where the type allows it.
     pub fn take(step: &Step<'_>, ty: Type) -> Self {
         let ty = scalar(ty);
-        Self { ty, flush: ty != F64 && step.take("ftz"), saturate: false, relu: false }
+        Self { ty, flush: ty != F64 && step.take(Ftz), saturate: false, relu: false }
     }
 
     /// Also takes `.sat` and `.relu`.
     pub fn clamped(self, step: &Step<'_>) -> Self {
-        Self { saturate: step.take("sat"), relu: !matches!(self.ty, F32 | F64) && step.take("relu"), ..self }
+        Self { saturate: step.take(Sat), relu: step.take(Relu), ..self }
     }
 
     pub fn flushed(self, bits: Value<'_>) -> Value<'_> {

@@ -8,6 +8,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use anywarp_ptx::isa::Modifier::{self, Ftz, Sat};
+use anywarp_ptx::isa::{Float, Memory, Opcode};
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Type};
 
 use crate::flow::{block_starts, destination_and_sources, each_register};
@@ -23,10 +25,10 @@ pub(crate) struct Fusion {
 }
 
 /// The type and whether it has `.ftz`, if this is floating-point arithmetic with no modifiers but `allowed`.
-fn manner(instruction: &Instruction, allowed: &[&str]) -> Option<(Type, bool)> {
+fn manner(instruction: &Instruction, allowed: &[Modifier]) -> Option<(Type, bool)> {
     let form = &instruction.form;
-    let is_plain = form.modifiers.iter().all(|modifier| allowed.contains(&&**modifier));
-    form.types.first().filter(|ty| ty.is_float() && is_plain).map(|&ty| (ty, form.has("ftz")))
+    let is_plain = form.modifiers.iter().all(|modifier| allowed.contains(modifier));
+    form.types.first().filter(|ty| ty.is_float() && is_plain).map(|&ty| (ty, form.has(Ftz)))
 }
 
 /// Whether each register can carry a value from one basic block to another.
@@ -55,20 +57,22 @@ pub(crate) fn fusions(function: &Function) -> HashMap<usize, Fusion> {
     for (index, instruction) in body.iter().enumerate() {
         let (destination, sources) = destination_and_sources(instruction);
         let (opcode, always) = (instruction.form.opcode, instruction.guard.is_none());
-        let mut result =
-            (opcode == "mul" && manner(instruction, &["ftz"]).is_some()).then_some((index, false));
+        let mut result = (opcode == Opcode::Float(Float::Mul) && manner(instruction, &[Ftz]).is_some())
+            .then_some((index, false));
         let mut candidates = Vec::new();
         for (source, place) in sources.iter().zip(1..) {
             each_register([source], |reg| {
                 let Some(&(product, negated)) = held.get(&reg) else { return };
                 let is_whole = matches!((destination, source), (Some(Operand::Reg(_)), Operand::Reg(_)));
-                let is_alike = manner(instruction, &["ftz", "sat"]) == manner(&body[product], &["ftz"]);
+                let is_alike = manner(instruction, &[Ftz, Sat]) == manner(&body[product], &[Ftz]);
                 match opcode {
-                    "mov" if is_whole && always => result = Some((product, negated)),
-                    "neg" if is_whole && always && is_alike && instruction.form.types != [Type::Bf16x2] => {
+                    Opcode::Memory(Memory::Mov) if is_whole && always => result = Some((product, negated)),
+                    Opcode::Float(Float::Neg)
+                        if is_whole && always && is_alike && instruction.form.types != [Type::Bf16x2] =>
+                    {
                         result = Some((product, !negated))
                     }
-                    "add" | "sub" if is_whole && is_alike => {
+                    Opcode::Float(Float::Add | Float::Sub) if is_whole && is_alike => {
                         *uses.entry(product).or_default() += 1;
                         candidates.push(Fusion { product, place, negated });
                     }

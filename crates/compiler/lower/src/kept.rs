@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anywarp_ir::{LIVE, Liveness, Var};
 use anywarp_launch::InputLimit;
+use anywarp_ptx::isa::{Control, Opcode};
 use anywarp_ptx::syntax::{Function, Operand, Reg, Symbol};
 
 use crate::facts::Facts;
@@ -68,9 +69,9 @@ fn liveness(function: &Function) -> Liveness {
             None => each_register(destination, |reg| liveness.write(block, Var(reg as u32))),
         }
         let target = match (instruction.form.opcode, instruction.operands.last()) {
-            ("ret", _) => Some(end),
-            ("bra", Some(&Operand::Label(target))) => Some(target),
-            ("brx", Some(Operand::BranchTable(table))) => Some(end + 1 + table),
+            (Opcode::Control(Control::Ret), _) => Some(end),
+            (_, Some(&Operand::Label(target))) => Some(target),
+            (_, Some(Operand::BranchTable(table))) => Some(end + 1 + table),
             _ => None,
         };
         let falls_out = starts[index + 1] != block && (target.is_none() || instruction.guard.is_some());

@@ -1,7 +1,7 @@
 //! Lowers one kernel of a PTX module to the core IR.
 //!
 //! [`plan`] decides how each reachable function is called and where its memory is, [`context`] lays down the bodies,
-//! and each instruction goes through [`instruction`] to the file for its family. A family takes the modifiers that
+//! and each instruction goes through [`dispatch`] to the function that its row of the table names. That takes the modifiers that
 //! it understands from the [`Step`], and whatever is left refuses the kernel.
 //!
 //! This crate may use `ptx` and `ir`.
@@ -18,6 +18,7 @@ mod compare;
 mod context;
 mod convert;
 mod depth;
+mod dispatch;
 mod error;
 mod facts;
 mod float;
@@ -54,7 +55,6 @@ use anywarp_ptx::Module;
 use crate::annotations::Annotations;
 pub use crate::error::LowerError;
 pub use crate::globals::{Global, Globals};
-use crate::step::Step;
 
 /// CUDA's default for `cudaLimitStackSize`.
 const DEFAULT_STACK_LIMIT: u32 = 1024;
@@ -122,90 +122,4 @@ fn lower_noting(
     let code = writer::Writer::new(kernel, param_size);
     context::Context::new(module, globals, &plan, &code, notes).lower_kernel()?;
     Ok(code.finish(plan.shared_size, plan.local_size)?)
-}
-
-type Family = for<'a> fn(&Step<'a>) -> Lowered;
-
-/// The family of an instruction that only computes values, so that a guard can be a choice of results.
-fn computation(step: &Step<'_>) -> Option<Family> {
-    let float = step.types().first().is_some_and(|ty| ty.is_float());
-    Some(match step.opcode() {
-        "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rcp" | "sqrt" if float => float::arithmetic,
-        "abs" | "neg" | "copysign" if float => float::sign,
-        "min" | "max" if float => float::extreme,
-        "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => approx::function,
-        "add" | "sub" | "addc" | "subc" => integer::add,
-        "mul" | "mad" | "madc" | "mul24" | "mad24" => integer::multiply,
-        "div" | "rem" | "min" | "max" | "abs" | "neg" | "sad" => integer::simple,
-        "dp4a" | "dp2a" => integer::dot,
-        "and" | "or" | "xor" | "not" | "cnot" => bits::logic,
-        "lop3" => bits::lop3,
-        "shl" | "shr" | "shf" => bits::shift,
-        "popc" | "clz" | "brev" | "bfind" | "fns" => bits::count,
-        "bfe" | "bfi" | "bmsk" | "szext" => bits::field,
-        "prmt" => bits::permute,
-        "setp" | "set" => compare::set,
-        "selp" | "slct" => compare::select,
-        "testp" => compare::classify,
-        "cvt" => convert::convert,
-        "mov" => memory::mov,
-        "cvta" | "isspacep" | "mapa" | "getctarank" => memory::address,
-        "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => video::scalar,
-        "vmad" => video::multiply_add,
-        simd if simd.starts_with('v') && simd.ends_with(['2', '4']) => video::simd,
-        _ => return None,
-    })
-}
-
-/// The family of an instruction that has an effect.
-fn effect(step: &Step<'_>) -> Lowered<Family> {
-    Ok(match step.opcode() {
-        "st" | "red" if step.instruction.form.has("async") => transfer::store,
-        "st" if step.instruction.form.has("bulk") => return refuse("it needs a device after sm_90"),
-        "ld" | "ldu" => memory::load,
-        "st" => memory::store,
-        "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" => memory::hint,
-        "atom" | "red" => atomic::atomic,
-        "bar" | "barrier" => sync::barrier,
-        "membar" | "fence" => sync::fence,
-        "shfl" => sync::shuffle,
-        "vote" | "match" | "redux" | "elect" | "activemask" => sync::collective,
-        "nanosleep" | "griddepcontrol" | "pmevent" | "setmaxnreg" => sync::schedule,
-        "mbarrier" => transfer::mbarrier,
-        "cp" => transfer::copy,
-        "ldmatrix" | "stmatrix" | "movmatrix" => matrix::tiles,
-        "mma" | "wmma" => matrix::multiply,
-        "call" => call::call,
-        "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => jump::jump,
-        "alloca" | "stacksave" | "stackrestore" => stack::stack,
-        "tex" | "tld4" => texture::sample,
-        "txq" | "suq" => texture::query,
-        "suld" | "sust" => texture::surface,
-        "wgmma" => {
-            return refuse("warpgroup products are not supported: compile for sm_80, which uses `mma`");
-        }
-        _ => return refuse("this instruction is not supported"),
-    })
-}
-
-fn instruction(step: &Step<'_>) -> Lowered {
-    if !step.instruction.is_known {
-        return refuse(
-            "anywarp knows the instructions of PTX 9.0 for targets up to sm_90a, and this is not one",
-        );
-    }
-    let guard = step.guard();
-    if let Some(address) = step.note_local_variable() {
-        return step.result(address).and_then(|()| step.commit(guard));
-    }
-    if let Some(family) = computation(step) {
-        family(step)?;
-        return step.commit(guard);
-    }
-    let family = effect(step)?;
-    let run = || family(step).and_then(|()| step.commit(None));
-    match guard {
-        Some(guard) if step.opcode() != "bra" => step.code.when(guard, run),
-        _ => run(),
-    }
 }

@@ -1,18 +1,20 @@
 //! The instructions that a warp runs together on matrices. [`crate::pure::matrix`] does the arithmetic.
 
 use anywarp_ir::{Access, Collective, Op, Rounding, Special, Ty};
-use anywarp_ptx::syntax::Type::{self, B16, B32, F16, F64};
+use anywarp_ptx::isa::Modifier::{self, *};
+use anywarp_ptx::syntax::Type::{self, B32, F16, F64};
 
+use crate::dispatch::{FragmentTransfer, Tiles};
 use crate::memory::{locate, take_space};
 use crate::pure::matrix::{Fragment, MULTIPLY, Product, ROWS_TO_TILES, Role, TILES_TO_ROWS, TRANSPOSE};
 use crate::rounding::take_rounding;
 use crate::step::{Step, elements, width};
 use crate::value::Value;
-use crate::{Lowered, refuse, unknown_form};
+use crate::{Lowered, unknown_form};
 
-fn take_together(step: &Step<'_>) -> Lowered {
-    step.take("aligned");
-    step.require(&["sync"]).map(drop)
+fn take_together(step: &Step<'_>) {
+    step.take(Aligned);
+    step.take(Sync);
 }
 
 fn synchronise(step: &Step<'_>) {
@@ -21,19 +23,11 @@ fn synchronise(step: &Step<'_>) {
 
 /// Takes `.m16n8k16` or the like, as M, N and K.
 fn take_shape(step: &Step<'_>) -> Lowered<[usize; 3]> {
-    let shape = step.take_with(|modifier| {
-        let (m, rest) = modifier.strip_prefix('m')?.split_once('n')?;
-        let (n, k) = rest.split_once('k')?;
-        let shape = [m.parse().ok()?, n.parse().ok()?, k.parse().ok()?];
-        let [m, n, k] = shape;
-        let fits = matches!(m, 8 | 16 | 32) && matches!(n, 8 | 16 | 32) && m * n <= 256 && k <= 256;
-        (fits && usize::is_power_of_two(k)).then_some(shape)
-    });
-    shape.map_or_else(unknown_form, Ok)
+    step.take_with(Modifier::shape).map_or_else(unknown_form, Ok)
 }
 
 fn take_by_rows(step: &Step<'_>) -> Lowered<bool> {
-    Ok(step.require(&["row", "col"])? == "row")
+    Ok(step.require(&[Row, Col])? == Row)
 }
 
 /// The type of the registers that hold elements of this type.
@@ -44,21 +38,20 @@ fn container(ty: Type) -> Type {
     }
 }
 
-/// `ldmatrix`, `stmatrix` and `movmatrix`.
-pub(crate) fn tiles(step: &Step<'_>) -> Lowered {
+pub(crate) fn tiles(step: &Step<'_>, opcode: Tiles) -> Lowered {
     let code = step.code;
-    take_together(step)?;
-    step.require(&["m8n8"])?;
-    step.ty(&[B16])?;
-    let transposed = step.take("trans");
+    take_together(step);
+    step.take(M8n8);
+    let transposed = step.take(Trans);
     let turn = |tiles: Vec<_>| {
         if transposed { code.values(Op::Call(&TRANSPOSE), Ty::B32, tiles.len(), &tiles) } else { tiles }
     };
-    if step.opcode() == "movmatrix" {
-        return step.result(turn(vec![step.source(1, B32)?])[0]);
-    }
-    let Some(count) = step.choose(&[("x1", 1), ("x2", 2), ("x4", 4)]) else { return unknown_form() };
-    let loads = step.opcode() == "ldmatrix";
+    let loads = match opcode {
+        Tiles::Movmatrix => return step.result(turn(vec![step.source(1, B32)?])[0]),
+        Tiles::Ldmatrix => true,
+        Tiles::Stmatrix => false,
+    };
+    let Some(count) = step.choose(&[(X1, 1), (X2, 2), (X4, 4)]) else { return unknown_form() };
     let (space, address) = locate(step, step.operand(loads.into())?, take_space(step))?;
     let has_row =
         if count == 4 { code.truth(true) } else { code.special(Special::Lane).less(count as u64 * 8, false) };
@@ -72,27 +65,17 @@ pub(crate) fn tiles(step: &Step<'_>) -> Lowered {
         return step.write_all(step.operand(0)?, &turn(tiles), B32);
     }
     let tiles = step.read_all(step.operand(1)?, B32)?;
-    if tiles.len() != count {
-        return unknown_form();
-    }
     let row = code.values(Op::Call(&TILES_TO_ROWS), Ty::B32, 4, &turn(tiles));
     code.when(has_row, || code.effect(Op::Store(Access::weak(space)), &[&[address], &row[..]].concat()));
     synchronise(step);
     Ok(())
 }
 
-/// `mma` and `wmma`.
+/// `mma` and `wmma.mma`.
 pub(crate) fn multiply(step: &Step<'_>) -> Lowered {
-    if step.one_of(&["sp", "sp::ordered_metadata"]).is_some() {
-        return refuse("sparse matrices are not supported");
-    }
-    take_together(step)?;
-    let is_wmma = step.opcode() == "wmma";
-    if is_wmma && !step.take("mma") {
-        return transfer(step);
-    }
+    take_together(step);
     let types = match *step.types() {
-        [d, c] if is_wmma => [d, F16, F16, c],
+        [d, c] => [d, F16, F16, c],
         [d, a, b, c] => [d, a, b, c],
         _ => return unknown_form(),
     };
@@ -101,9 +84,9 @@ pub(crate) fn multiply(step: &Step<'_>) -> Lowered {
         shape,
         types,
         by_rows,
-        saturates: types[0] == Type::S32 && step.take("satfinite"),
-        xor: types[1] == Type::B1 && step.take("popc") && step.require(&["xor", "and"])? == "xor",
-        rounding: (types[0] == F64).then(|| take_rounding(step)).flatten().unwrap_or(Rounding::Nearest),
+        saturates: types[0] == Type::S32 && step.take(Satfinite),
+        xor: step.take(Popc) && step.require(&[Xor, And])? == Xor,
+        rounding: take_rounding(step).unwrap_or(Rounding::Nearest),
     };
     let Some(packed) = product.pack() else { return unknown_form() };
     let [result, sources @ ..] = product.fragments();
@@ -119,24 +102,19 @@ pub(crate) fn multiply(step: &Step<'_>) -> Lowered {
     step.write_all(step.operand(0)?, &values, container(result.ty))
 }
 
-/// `wmma.load` and `wmma.store`.
-fn transfer<'a>(step: &Step<'a>) -> Lowered {
-    let code = step.code;
-    let (&[ty], loads) = (step.types(), step.require(&["load", "store"])? == "load") else {
-        return unknown_form();
-    };
-    let role = match step.require(if loads { &["a", "b", "c"] } else { &["d"] })? {
-        "a" => Role::A,
-        "b" => Role::B,
-        _ => Role::Sum,
+pub(crate) fn transfer<'a>(step: &Step<'a>, opcode: FragmentTransfer) -> Lowered {
+    let (code, ty) = (step.code, step.ty());
+    take_together(step);
+    let (role, loads) = match opcode {
+        FragmentTransfer::WmmaLoadA => (Role::A, true),
+        FragmentTransfer::WmmaLoadB => (Role::B, true),
+        FragmentTransfer::WmmaLoadC => (Role::Sum, true),
+        FragmentTransfer::WmmaStoreD => (Role::Sum, false),
     };
     let fragment = Fragment::new(role, take_shape(step)?, ty);
     // A fragment of B is one of its transpose, so `.col` runs along its rows.
     let along_rows = take_by_rows(step)? != (role == Role::B);
     let (bits, per_register) = (ty.bits() as usize, fragment.per_register());
-    if !fragment.is_whole() || bits < 8 && !along_rows {
-        return unknown_form();
-    }
     let (space, start) = locate(step, step.operand(loads.into())?, take_space(step))?;
     let packed = code.word(if along_rows { fragment.columns } else { fragment.rows } as u32);
     let stride = step.operands().get(2).map_or(Ok(packed), |stride| step.read(stride, B32))?.to(start.ty);
@@ -169,9 +147,6 @@ fn transfer<'a>(step: &Step<'a>) -> Lowered {
         );
     }
     let values = step.read_all(step.operand(1)?, container(ty))?;
-    if values.len() != fragment.registers() {
-        return unknown_form();
-    }
     for (register, value) in values.into_iter().enumerate() {
         addresses(register).zip(value.split(piece)).for_each(|(at, part)| code.store(space, at, part));
     }

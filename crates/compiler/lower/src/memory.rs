@@ -2,8 +2,11 @@
 
 use anywarp_ir::WINDOW_SIZE;
 use anywarp_ir::{Access, CLUSTER_RANK_SHIFT, Op, Order, Scope, Space, Special, Ty};
+use anywarp_ptx::isa::Modifier::{self, *};
+use anywarp_ptx::isa::{self, Memory, Opcode};
 use anywarp_ptx::syntax::{Operand, Type};
 
+use crate::dispatch::Address;
 use crate::facts::direct_access;
 use crate::special::cluster_rank;
 use crate::step::{Step, elements, width};
@@ -13,7 +16,7 @@ use crate::{Lowered, atomic, refuse, unknown_form};
 const RANK_SHIFT: u64 = CLUSTER_RANK_SHIFT as u64;
 
 pub(crate) fn mov(step: &Step<'_>) -> Lowered {
-    let (&[ty], [to, from]) = (step.types(), step.operands()) else { return unknown_form() };
+    let (ty, to, from) = (step.ty(), step.operand(0)?, step.operand(1)?);
     let (pieces, parts) = (elements(from).len(), elements(to).len());
     if take_length(step) > 1 || pieces == parts {
         return step.write_all(to, &step.read_all(from, ty)?, ty);
@@ -33,7 +36,7 @@ pub(crate) fn mov(step: &Step<'_>) -> Lowered {
 }
 
 pub(crate) fn take_length(step: &Step<'_>) -> usize {
-    step.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1)
+    step.take_with(Modifier::length).unwrap_or(1)
 }
 
 /// Takes the next state space, which is generic if none is named.
@@ -41,55 +44,35 @@ pub(crate) fn take_space(step: &Step<'_>) -> Space {
     // A device function's parameters have addresses in local memory.
     let own = if step.frame.function == step.context.plan.kernel { Space::Param } else { Space::Local };
     let space = step.take_with(|modifier| match modifier {
-        "global" | "const" => Some(Space::Global),
-        "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
-        "local" | "param::func" => Some(Space::Local),
-        "param" if matches!(step.opcode(), "ld" | "st") => Some(own),
-        "param" | "param::entry" => Some(Space::Param),
+        Global | Const => Some(Space::Global),
+        Shared | SharedCta | SharedCluster => Some(Space::Shared),
+        Local | ParamFunc => Some(Space::Local),
+        Param if matches!(step.instruction.form.opcode, Opcode::Memory(Memory::Ld | Memory::St)) => Some(own),
+        Param | ParamEntry => Some(Space::Param),
         _ => None,
     });
     space.unwrap_or(Space::Generic)
 }
 
 pub(crate) fn take_scope(step: &Step<'_>) -> Option<Scope> {
-    step.choose(&[
-        ("cta", Scope::Block),
-        ("cluster", Scope::Cluster),
-        ("gpu", Scope::Device),
-        ("sys", Scope::System),
-    ])
+    step.choose(&[(Cta, Scope::Block), (Cluster, Scope::Cluster), (Gpu, Scope::Device), (Sys, Scope::System)])
 }
 
 pub(crate) fn take_order(step: &Step<'_>) -> Option<Order> {
     step.choose(&[
-        ("weak", Order::Weak),
-        ("volatile", Order::Volatile),
-        ("relaxed", Order::Relaxed),
-        ("acquire", Order::Acquire),
-        ("release", Order::Release),
-        ("acq_rel", Order::AcqRel),
-        ("sc", Order::SeqCst),
+        (Weak, Order::Weak),
+        (Volatile, Order::Volatile),
+        (Relaxed, Order::Relaxed),
+        (Acquire, Order::Acquire),
+        (Release, Order::Release),
+        (AcqRel, Order::AcqRel),
+        (Sc, Order::SeqCst),
     ])
 }
 
 /// Takes the modifiers that only tell a GPU's caches what to do.
 pub(crate) fn take_cache_hints(step: &Step<'_>) {
-    let is_hint = |modifier: &str| match modifier.split_once("::") {
-        Some(("L1" | "L2", hint)) => matches!(
-            hint,
-            "evict_normal"
-                | "evict_unchanged"
-                | "evict_first"
-                | "evict_last"
-                | "no_allocate"
-                | "cache_hint"
-                | "64B"
-                | "128B"
-                | "256B"
-        ),
-        _ => matches!(modifier, "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "nc"),
-    };
-    while step.take_with(|modifier| is_hint(modifier).then_some(())).is_some() {}
+    while step.take_with(|modifier| isa::CACHE_HINTS.has(modifier).then_some(())).is_some() {}
 }
 
 /// The address that an operand gives in `space`, and its space, which a variable's name can make more exact.
@@ -101,7 +84,7 @@ pub(crate) fn locate<'a>(step: &Step<'a>, operand: &Operand, space: Space) -> Lo
     let ty = space.address_ty();
     let register = |reg| match step.register(reg) {
         // A 32-bit address of a constant is the low half of its place among the module's variables.
-        short if short.ty < ty && step.instruction.form.has("const") => {
+        short if short.ty < ty && step.has(Const) => {
             let base = step.code.special(Special::ModuleBase);
             base + (short - base.to(short.ty)).to(ty)
         }
@@ -129,9 +112,9 @@ pub(crate) fn is_in(address: Value<'_>, space: Space) -> Value<'_> {
 
 /// The type, the number of values and the manner of a load or store.
 fn take_access(step: &Step<'_>) -> Lowered<(Type, usize, Access)> {
-    let &[ty] = step.types() else { return unknown_form() };
+    let ty = step.ty();
     take_cache_hints(step);
-    step.take("mmio");
+    step.take(Mmio);
     let order = take_order(step).unwrap_or(Order::Weak);
     let scope = take_scope(step).unwrap_or(if order == Order::Weak { Scope::Block } else { Scope::System });
     let count = take_length(step) * ty.bits().div_ceil(64) as usize;
@@ -139,13 +122,6 @@ fn take_access(step: &Step<'_>) -> Lowered<(Type, usize, Access)> {
         return refuse(
             "ptxas crashes on eight elements of less than 32 bits: use `.v2` or `.v4` of a wider type",
         );
-    }
-    let wrong_order = if step.opcode() == "st" { Order::Acquire } else { Order::Release };
-    if ty.bits() < 8
-        || ty == Type::B128 && count != 2
-        || [wrong_order, Order::AcqRel, Order::SeqCst].contains(&order)
-    {
-        return unknown_form();
     }
     Ok((ty, count, Access { space: take_space(step), order, scope }))
 }
@@ -172,11 +148,8 @@ pub(crate) fn load(step: &Step<'_>) -> Lowered {
 }
 
 pub(crate) fn store(step: &Step<'_>) -> Lowered {
-    let (ty, count, access) = take_access(step)?;
+    let (ty, _, access) = take_access(step)?;
     let values = step.read_all(step.operand(1)?, ty)?;
-    if values.len() != count || step.instruction.form.has("const") {
-        return unknown_form();
-    }
     if let Some((slot, offset)) = named_parameter(step) {
         let offsets = (offset..).step_by(width(ty).bytes() as usize);
         return offsets
@@ -194,12 +167,10 @@ pub(crate) fn store(step: &Step<'_>) -> Lowered {
     Ok(())
 }
 
-/// Instructions that change only how fast a GPU runs.
-pub(crate) fn hint(step: &Step<'_>) -> Lowered {
-    take_space(step);
-    take_cache_hints(step);
-    while step.one_of(&["L1", "L2", "tensormap", "range", "fractional", "cvt"]).is_some() {}
-    if step.opcode() == "createpolicy" { step.result(step.code.constant(Ty::B64, 0)) } else { Ok(()) }
+/// A cache policy, which nothing reads.
+pub(crate) fn policy(step: &Step<'_>) -> Lowered {
+    step.take_all();
+    step.result(step.code.constant(Ty::B64, 0))
 }
 
 /// The rank of the block that a shared address leads to, plus one, or 0 for the thread's own.
@@ -213,39 +184,34 @@ pub(crate) fn in_block<'a>(address: Value<'a>, rank: Value<'a>) -> Value<'a> {
     address.with_field(RANK_SHIFT, 32 - RANK_SHIFT, field)
 }
 
-pub(crate) fn address(step: &Step<'_>) -> Lowered {
-    let (code, from) = (step.code, step.operand(1)?);
-    let (space, form) = (take_space(step), &step.instruction.form);
-    if step.opcode() == "isspacep" {
-        let address =
-            if from.symbol().is_some() { generic(step.symbol(from)?) } else { step.read(from, Type::U64)? };
-        return step.result(match space {
-            Space::Generic => return unknown_form(),
-            Space::Global if form.has("const") => {
-                step.context.globals.constants().fold(code.truth(false), |any, place| {
-                    any | (address - code.special(Special::ModuleBase) - place.offset).less(place.size, false)
-                })
-            }
-            Space::Global => !(is_in(address, Space::Shared) | is_in(address, Space::Local)),
-            Space::Shared if !form.has("shared::cluster") => {
-                is_in(address, space) & rank_field(address).equals(0)
-            }
-            _ => is_in(address, space),
-        });
-    }
-    let ty = step.ty(&[Type::U32, Type::U64, Type::S32, Type::S64])?;
-    let address = step.read(from, ty)?;
-    step.result(match (step.opcode(), space) {
-        ("cvta", Space::Generic) => return unknown_form(),
-        ("cvta", _) if ty == Type::U32 => return refuse("a generic address has 64 bits"),
-        ("cvta", _) if step.take("to") => address - space.window(),
-        ("cvta", _) if from.symbol().is_some() => generic(step.symbol(from)?),
-        ("cvta", _) => address + space.window(),
-        ("mapa", Space::Shared | Space::Generic) => in_block(address, step.source(2, Type::U32)?),
-        (_, Space::Shared | Space::Generic) => {
-            let field = rank_field(address);
-            (field - 1).unless(field.equals(0), cluster_rank(code))
+pub(crate) fn is_in_space(step: &Step<'_>) -> Lowered {
+    let (code, from, space) = (step.code, step.operand(1)?, take_space(step));
+    let address =
+        if from.symbol().is_some() { generic(step.symbol(from)?) } else { step.read(from, Type::U64)? };
+    step.result(match space {
+        _ if step.has(Const) => step.context.globals.constants().fold(code.truth(false), |any, place| {
+            any | (address - code.special(Special::ModuleBase) - place.offset).less(place.size, false)
+        }),
+        Space::Global => !(is_in(address, Space::Shared) | is_in(address, Space::Local)),
+        Space::Shared if !step.has(SharedCluster) => is_in(address, space) & rank_field(address).equals(0),
+        _ => is_in(address, space),
+    })
+}
+
+pub(crate) fn address(step: &Step<'_>, opcode: Address) -> Lowered {
+    let (from, space) = (step.operand(1)?, take_space(step));
+    let address = step.read(from, step.ty())?;
+    step.result(match opcode {
+        Address::Cvta | Address::CvtaTo if step.ty() == Type::U32 => {
+            return refuse("a generic address has 64 bits");
         }
-        _ => return unknown_form(),
+        Address::CvtaTo => address - space.window(),
+        Address::Cvta if from.symbol().is_some() => generic(step.symbol(from)?),
+        Address::Cvta => address + space.window(),
+        Address::Mapa => in_block(address, step.source(2, Type::U32)?),
+        Address::Getctarank => {
+            let field = rank_field(address);
+            (field - 1).unless(field.equals(0), cluster_rank(step.code))
+        }
     })
 }

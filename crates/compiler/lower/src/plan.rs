@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use anywarp_launch::InputLimit;
+use anywarp_ptx::isa::{Memory, Opcode};
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Symbol};
 use anywarp_ptx::{Module, SharedLayout};
 
@@ -112,7 +113,7 @@ impl Routine {
             align,
             base: 0,
             gpu_frame: depth::local_bytes(function),
-            allocates: function.body.iter().any(|instruction| instruction.form.opcode == "alloca"),
+            allocates: function.body.iter().any(|it| it.form.opcode == Opcode::Memory(Memory::Alloca)),
             callees,
         })
     }

@@ -4,18 +4,14 @@
 //! the exact result lies.
 
 use anywarp_ir::{Convert, Op, Rounding, Ty};
+use anywarp_ptx::isa::Modifier::{Rm, Rn, Rp, Rz};
 
 use crate::pure::SUM_ERROR;
 use crate::step::Step;
 use crate::value::Value;
 
 pub(crate) fn take_rounding(step: &Step<'_>) -> Option<Rounding> {
-    step.choose(&[
-        ("rn", Rounding::Nearest),
-        ("rz", Rounding::Zero),
-        ("rm", Rounding::Down),
-        ("rp", Rounding::Up),
-    ])
+    step.choose(&[(Rn, Rounding::Nearest), (Rz, Rounding::Zero), (Rm, Rounding::Down), (Rp, Rounding::Up)])
 }
 
 /// A float of any format that is nearest to an exact result. What is not asked for is dropped from the kernel.

@@ -2,6 +2,7 @@
 
 use anywarp_ir::builtins::{CLOCK, GLOBAL_TIMER};
 use anywarp_ir::{Axis, Barrier, BinOp, Op, Space, Special, Ty, WARP};
+use anywarp_ptx::isa::Sreg::{self, *};
 use anywarp_ptx::syntax::Operand;
 
 use crate::context::Context;
@@ -21,7 +22,7 @@ const WARPS_PER_MULTIPROCESSOR: u32 = 64;
 const SHARED_UNIT: u64 = 128;
 
 pub(crate) fn is_reserved_shared(operand: &Operand) -> bool {
-    matches!(operand, Operand::Special(name, _) if name.starts_with("reserved_smem"))
+    matches!(operand, Operand::Special(ReservedBegin | ReservedEnd | ReservedCap | Reserved0 | Reserved1, _))
 }
 
 pub(crate) fn clear_reserved_shared(context: &Context<'_>) {
@@ -59,61 +60,55 @@ pub(crate) fn cluster_rank(code: &Writer) -> Value<'_> {
     linear(code, |axis| by_cluster(code, BinOp::RemU, Special::Block, axis), Special::ClusterSize)
 }
 
-fn vector<'a>(code: &'a Writer, name: &str, axis: Axis) -> Option<Value<'a>> {
-    Some(match name {
-        "tid" => code.special(Special::Thread(axis)),
-        "ntid" => code.special(Special::BlockSize(axis)),
-        "ctaid" => code.special(Special::Block(axis)),
-        "nctaid" => code.special(Special::GridSize(axis)),
-        "cluster_nctaid" => code.special(Special::ClusterSize(axis)),
-        "cluster_ctaid" => by_cluster(code, BinOp::RemU, Special::Block, axis),
-        "clusterid" => by_cluster(code, BinOp::DivU, Special::Block, axis),
-        "nclusterid" => by_cluster(code, BinOp::DivU, Special::GridSize, axis),
-        _ => return None,
-    })
-}
-
-pub(crate) fn register<'a>(context: &Context<'a>, name: &str, index: u8) -> Lowered<Value<'a>> {
-    let (code, plan) = (context.code, context.plan);
-    if let Some(value) = vector(code, name, Axis::ALL[usize::from(index) % 3]) {
-        return Ok(if index == 3 { code.word(0) } else { value });
-    }
+pub(crate) fn register<'a>(context: &Context<'a>, sreg: Sreg, index: u8) -> Lowered<Value<'a>> {
+    let (code, plan, axis) = (context.code, context.plan, Axis::ALL[usize::from(index) % 3]);
     let lane_bit = || code.word(1) << code.special(Special::Lane);
     let time = |helper| code.value(Op::Call(helper), Ty::B64, &[]);
-    Ok(match (name, index) {
-        ("laneid", _) => code.special(Special::Lane),
-        ("warpid", _) => position(code, Special::Thread, Special::BlockSize) >> u64::from(WARP.ilog2()),
-        ("nwarpid", _) => code.word(WARPS_PER_MULTIPROCESSOR),
-        ("smid", _) => position(code, Special::Block, Special::GridSize)
+    Ok(match sreg {
+        Envreg if index == 1 => code.special(Special::GridWorkspace) >> 32,
+        Envreg if index == 2 => code.special(Special::GridWorkspace).to(Ty::B32),
+        // The fourth component of a vector.
+        _ if index == 3 => code.word(0),
+        Tid => code.special(Special::Thread(axis)),
+        Ntid => code.special(Special::BlockSize(axis)),
+        Ctaid => code.special(Special::Block(axis)),
+        Nctaid => code.special(Special::GridSize(axis)),
+        ClusterNctaid => code.special(Special::ClusterSize(axis)),
+        ClusterCtaid => by_cluster(code, BinOp::RemU, Special::Block, axis),
+        Clusterid => by_cluster(code, BinOp::DivU, Special::Block, axis),
+        Nclusterid => by_cluster(code, BinOp::DivU, Special::GridSize, axis),
+        Laneid => code.special(Special::Lane),
+        Warpid => position(code, Special::Thread, Special::BlockSize) >> u64::from(WARP.ilog2()),
+        Nwarpid => code.word(WARPS_PER_MULTIPROCESSOR),
+        Smid => position(code, Special::Block, Special::GridSize)
             .binary(BinOp::RemU, code.special(Special::Multiprocessors)),
-        ("nsmid", _) => code.special(Special::Multiprocessors),
-        ("gridid", _) => code.special(Special::GridId),
-        ("is_explicit_cluster", _) => code.special(Special::ExplicitCluster),
-        ("cluster_ctarank", _) => cluster_rank(code),
-        ("cluster_nctarank", _) => volume(code, Special::ClusterSize),
-        ("lanemask_eq", _) => lane_bit(),
-        ("lanemask_lt", _) => lane_bit() - 1,
-        ("lanemask_le", _) => (lane_bit() << 1) - 1,
-        ("lanemask_ge", _) => !(lane_bit() - 1),
-        ("lanemask_gt", _) => !((lane_bit() << 1) - 1),
-        ("clock" | "clock64", _) => time(&CLOCK),
-        ("clock_hi", _) => time(&CLOCK) >> 32,
-        ("globaltimer" | "globaltimer_lo", _) => time(&GLOBAL_TIMER),
-        ("globaltimer_hi", _) => time(&GLOBAL_TIMER) >> 32,
-        ("envreg", 1) => code.special(Special::GridWorkspace) >> 32,
-        ("envreg", 2) => code.special(Special::GridWorkspace).to(Ty::B32),
-        ("envreg" | "current_graph_exec" | "reserved_smem_offset_begin" | "reserved_smem_offset_0", _) => {
-            code.word(0)
-        }
-        ("reserved_smem_offset_1", _) => code.word(SCRATCH),
-        ("reserved_smem_offset_end" | "reserved_smem_offset_cap", _) => code.word(RESERVED_SHARED),
-        ("dynamic_smem_size", _) => code.special(Special::DynamicShared),
-        ("total_smem_size" | "aggr_smem_size", _) => {
+        Nsmid => code.special(Special::Multiprocessors),
+        Gridid => code.special(Special::GridId),
+        IsExplicitCluster => code.special(Special::ExplicitCluster),
+        ClusterCtarank => cluster_rank(code),
+        ClusterNctarank => volume(code, Special::ClusterSize),
+        LanemaskEq => lane_bit(),
+        LanemaskLt => lane_bit() - 1,
+        LanemaskLe => (lane_bit() << 1) - 1,
+        LanemaskGe => !(lane_bit() - 1),
+        LanemaskGt => !((lane_bit() << 1) - 1),
+        Clock | Clock64 => time(&CLOCK),
+        ClockHi => time(&CLOCK) >> 32,
+        Globaltimer | GlobaltimerLo => time(&GLOBAL_TIMER),
+        GlobaltimerHi => time(&GLOBAL_TIMER) >> 32,
+        Envreg | CurrentGraphExec | ReservedBegin | Reserved0 => code.word(0),
+        Reserved1 => code.word(SCRATCH),
+        ReservedEnd | ReservedCap => code.word(RESERVED_SHARED),
+        DynamicSmemSize => code.special(Special::DynamicShared),
+        TotalSmemSize | AggrSmemSize => {
             let own =
                 code.special(Special::DynamicShared) + u64::from(plan.shared_size - plan.reserved_shared);
-            let reserved = if name == "aggr_smem_size" { RESERVED_SHARED } else { 0 };
+            let reserved = if sreg == AggrSmemSize { RESERVED_SHARED } else { 0 };
             ((own + (SHARED_UNIT - 1)) & !(SHARED_UNIT - 1)) + u64::from(reserved)
         }
-        _ => return refuse(format!("`%{name}` counts events in a GPU's hardware")),
+        Pm0 | Pm1 | Pm2 | Pm3 | Pm4 | Pm5 | Pm6 | Pm7 | Pm0Wide | Pm1Wide | Pm2Wide | Pm3Wide | Pm4Wide
+        | Pm5Wide | Pm6Wide | Pm7Wide => {
+            return refuse(format!("`%{}` counts events in a GPU's hardware", sreg.name()));
+        }
     })
 }

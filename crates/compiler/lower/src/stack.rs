@@ -3,10 +3,11 @@
 use anywarp_ir::{Stop, Ty};
 use anywarp_ptx::syntax::Type;
 
+use crate::Lowered;
 use crate::context::Context;
+use crate::dispatch::Stack;
 use crate::step::Step;
 use crate::value::Value;
-use crate::{Lowered, refuse};
 
 impl<'a> Context<'a> {
     /// Takes `size` bytes from the stack, and returns where they start.
@@ -38,25 +39,16 @@ impl<'a> Context<'a> {
     }
 }
 
-pub(crate) fn stack(step: &Step<'_>) -> Lowered {
-    let (context, ty) = (step.context, step.ty(&[Type::U32, Type::U64])?);
-    match step.opcode() {
-        "stacksave" => step.result(step.code.get(context.stack)),
-        "stackrestore" => {
-            step.set(context.stack, step.source(0, ty)?.to(Ty::B32));
-            Ok(())
+pub(crate) fn stack(step: &Step<'_>, opcode: Stack) -> Lowered {
+    let (context, ty) = (step.context, step.ty());
+    match opcode {
+        Stack::Stacksave => step.result(step.code.get(context.stack)),
+        Stack::Stackrestore => step.source(0, ty).map(|top| step.set(context.stack, top.to(Ty::B32))),
+        Stack::Alloca => {
+            let align = step.source(2, Type::U32).ok().and_then(Value::known).unwrap_or(8);
+            let start = context.allocate(step.source(1, ty)?, align);
+            context.check_gpu_stack();
+            step.result(start)
         }
-        _ => match step
-            .operands()
-            .get(2)
-            .map_or(Ok(Some(8)), |align| step.read(align, Type::U32).map(Value::known))?
-        {
-            Some(align) if align.is_power_of_two() && align <= 1 << 23 => {
-                let start = context.allocate(step.source(1, ty)?, align);
-                context.check_gpu_stack();
-                step.result(start)
-            }
-            _ => refuse("its alignment is not a constant power of two up to 2^23"),
-        },
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use anywarp_ir::{Space, Special, Ty, Var};
+use anywarp_ptx::isa::Modifier;
 use anywarp_ptx::syntax::{self, Instruction, Operand, Reg, Symbol, Type};
 
 use crate::context::Context;
@@ -44,48 +45,48 @@ impl<'a> Step<'a> {
         }
     }
 
-    pub fn opcode(&self) -> &'static str {
-        self.instruction.form.opcode
-    }
-
     pub fn types(&self) -> &'a [Type] {
         &self.instruction.form.types
     }
 
-    /// The instruction's one type, which must be among `allowed`.
-    pub fn ty(&self, allowed: &[Type]) -> Lowered<Type> {
-        match self.types() {
-            [ty] if allowed.contains(ty) => Ok(*ty),
-            _ => unknown_form(),
-        }
+    /// The instruction's first type.
+    pub fn ty(&self) -> Type {
+        self.types()[0]
+    }
+
+    /// Whether it has this modifier, taken or not.
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.instruction.form.has(modifier)
     }
 
     /// Takes the first modifier left for which `meaning` gives something.
-    pub fn take_with<T>(&self, meaning: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+    pub fn take_with<T>(&self, meaning: impl Fn(Modifier) -> Option<T>) -> Option<T> {
         let modifiers = self.instruction.form.modifiers.iter().zip(0..);
-        modifiers.filter(|&(_, bit)| self.taken.get() >> bit & 1 == 0).find_map(|(modifier, bit)| {
+        modifiers.filter(|&(_, bit)| self.taken.get() >> bit & 1 == 0).find_map(|(&modifier, bit)| {
             meaning(modifier).inspect(|_| self.taken.set(self.taken.get() | 1 << bit))
         })
     }
 
-    pub fn take(&self, modifier: &str) -> bool {
+    pub fn take_all(&self) {
+        self.taken.set(u64::MAX);
+    }
+
+    pub fn take(&self, modifier: Modifier) -> bool {
         self.one_of(&[modifier]).is_some()
     }
 
-    pub fn one_of(&self, modifiers: &[&str]) -> Option<&'a str> {
+    pub fn one_of(&self, modifiers: &[Modifier]) -> Option<Modifier> {
         self.take_with(|modifier| modifiers.contains(&modifier).then_some(modifier))
     }
 
-    pub fn choose<T: Copy>(&self, meanings: &[(&str, T)]) -> Option<T> {
-        self.take_with(|modifier| {
-            meanings.iter().find(|(name, _)| *name == modifier).map(|&(_, meaning)| meaning)
-        })
+    pub fn choose<T: Copy>(&self, meanings: &[(Modifier, T)]) -> Option<T> {
+        self.take_with(|modifier| meanings.iter().find(|it| it.0 == modifier).map(|it| it.1))
     }
 
     /// Takes one of `modifiers`, which the instruction must have.
-    pub fn require(&self, modifiers: &[&str]) -> Lowered<&'a str> {
-        self.one_of(modifiers)
-            .map_or_else(|| refuse(format!("it needs `.{}`", modifiers.join("` or `."))), Ok)
+    pub fn require(&self, modifiers: &[Modifier]) -> Lowered<Modifier> {
+        let names = || Vec::from_iter(modifiers.iter().map(|modifier| modifier.name())).join("` or `.");
+        self.one_of(modifiers).map_or_else(|| refuse(format!("it needs `.{}`", names())), Ok)
     }
 
     pub fn operands(&self) -> &'a [Operand] {
@@ -113,7 +114,7 @@ impl<'a> Step<'a> {
             Operand::Not(reg) if ty == Type::Pred => !self.register(*reg),
             Operand::Sum(reg, more) => self.register(*reg) + *more as u64,
             Operand::Constant(constant) => self.code.constant(width(ty), constant.to_bits(ty)),
-            Operand::Special(name, index) => special::register(self.context, name, *index)?,
+            Operand::Special(sreg, index) => special::register(self.context, *sreg, *index)?,
             Operand::Symbol(..) | Operand::Element(..) => self.symbol(operand)?.1,
             Operand::Vector(only) if only.len() == 1 => self.read(&only[0], ty)?,
             _ => return refuse("one of its operands is of a kind that it does not take"),
@@ -246,9 +247,8 @@ impl<'a> Step<'a> {
 
     /// Stores the results where `guard` is set, once every modifier is known to have had its effect.
     pub fn commit(&self, guard: Option<Value<'a>>) -> Lowered {
-        let mut modifiers = self.instruction.form.modifiers.iter().zip(0..);
-        if let Some((left, _)) = modifiers.find(|&(_, bit)| self.taken.get() >> bit & 1 == 0) {
-            return refuse(format!("`.{left}` is not supported in this instruction"));
+        if let Some(left) = self.take_with(Some) {
+            return refuse(format!("`.{}` is not supported in this instruction", left.name()));
         }
         let mut writes = self.writes.take();
         if let Some(guard) = guard {

@@ -2,21 +2,24 @@
 
 use anywarp_ir::texture::{LOAD, QUERY, SAMPLE, STORE, outside, request};
 use anywarp_ir::{Op, Ty};
+use anywarp_ptx::isa::Modifier::{self, *};
 use anywarp_ptx::syntax::{Operand, Type};
 
+use crate::dispatch::{Sampling, Surface};
+use crate::memory::{take_cache_hints, take_length};
 use crate::step::{Step, width};
 use crate::value::Value;
 use crate::{Lowered, refuse, unknown_form};
 
 /// Each geometry's number of coordinates, whether a layer comes before them, and what it asks of the sampler.
-const GEOMETRIES: [(&str, (usize, bool, u64)); 7] = [
-    ("1d", (1, false, 0)),
-    ("2d", (2, false, 0)),
-    ("3d", (3, false, request::SOLID)),
-    ("a1d", (1, true, request::ROW)),
-    ("a2d", (2, true, 0)),
-    ("cube", (3, false, request::CUBE)),
-    ("acube", (3, true, request::CUBE)),
+const GEOMETRIES: [(Modifier, (usize, bool, u64)); 7] = [
+    (D1, (1, false, 0)),
+    (D2, (2, false, 0)),
+    (D3, (3, false, request::SOLID)),
+    (A1d, (1, true, request::ROW)),
+    (A2d, (2, true, 0)),
+    (Cube, (3, false, request::CUBE)),
+    (Acube, (3, true, request::CUBE)),
 ];
 
 /// An operand of the form `[object, {coordinates}]`.
@@ -57,23 +60,21 @@ fn padded<'a>(step: &Step<'a>, parts: &[Operand], count: usize, ty: Type) -> Low
     Ok(values)
 }
 
-/// `tex` and `tld4`.
-pub(crate) fn sample(step: &Step<'_>) -> Lowered {
+pub(crate) fn sample(step: &Step<'_>, opcode: Sampling) -> Lowered {
     let &[result @ (Type::U32 | Type::S32 | Type::F32), coordinate @ (Type::S32 | Type::F32)] = step.types()
     else {
         return refuse("only results and coordinates of 32 bits are supported");
     };
-    step.require(&["v4"])?;
+    step.take(V4);
     let Place { handle, layer, point, dimensions, request: mut asked } = Place::read(step, 1, coordinate)?;
-    let mut after = 2;
-    if step.opcode() == "tld4" {
-        let Some(channel) = step.choose(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)]) else {
-            return unknown_form();
-        };
+    // Every texture has one level, so a level or a gradient has nothing to choose.
+    let after = match opcode {
+        Sampling::Tex | Sampling::TexBase | Sampling::Tld4 => 2,
+        Sampling::TexLevel => 3,
+        Sampling::TexGrad => 4,
+    };
+    if let Some(channel) = step.choose(&[(Red, 0), (Green, 1), (Blue, 2), (Alpha, 3)]) {
         asked |= request::GATHER | channel << request::CHANNEL_SHIFT;
-    } else {
-        // Every texture has one level, so a level or a gradient has nothing to choose.
-        after += step.choose(&[("base", 0), ("level", 1), ("grad", 2)]).unwrap_or(0);
     }
     if coordinate == Type::S32 {
         asked |= request::WHOLE;
@@ -97,8 +98,7 @@ pub(crate) fn sample(step: &Step<'_>) -> Lowered {
 
 /// `txq` and `suq`.
 pub(crate) fn query(step: &Step<'_>) -> Lowered {
-    step.ty(&[Type::B32])?;
-    let Some(index) = step.choose(&[("width", 0), ("height", 1), ("depth", 2)]) else {
+    let Some(index) = step.choose(&[(Width, 0), (Height, 1), (Depth, 2)]) else {
         return refuse("only `.width`, `.height` and `.depth` can be asked");
     };
     let Operand::Address(inside) = step.operand(1)? else { return unknown_form() };
@@ -106,30 +106,21 @@ pub(crate) fn query(step: &Step<'_>) -> Lowered {
     step.result(step.code.values(Op::Call(&QUERY), Ty::B32, 3, &[step.read(object, Type::B64)?])[index])
 }
 
-/// `suld` and `sust`.
-pub(crate) fn surface(step: &Step<'_>) -> Lowered {
-    if !step.take("b") {
-        return refuse("only the unformatted `.b` form is supported");
-    }
-    let (code, stores) = (step.code, step.opcode() == "sust");
-    let ty = step.ty(&[Type::B8, Type::B16, Type::B32, Type::B64])?;
-    let count = step.choose(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
-    let rule = step.choose(&[("trap", 0), ("clamp", outside::CLAMP), ("zero", outside::ZERO)]).unwrap_or(0);
-    step.one_of(&["ca", "cg", "cs", "cv", "wb", "wt"]);
-    let Place { handle, layer, point: [x, y, z], request: asked, .. } =
-        Place::read(step, usize::from(!stores), Type::S32)?;
-    if asked == request::CUBE {
-        return unknown_form();
-    }
+pub(crate) fn surface(step: &Step<'_>, opcode: Surface) -> Lowered {
+    let (code, ty, count) = (step.code, step.ty(), take_length(step));
+    let rule = step.choose(&[(Trap, 0), (Clamp, outside::CLAMP), (Zero, outside::ZERO)]).unwrap_or(0);
+    take_cache_hints(step);
+    let Place { handle, layer, point: [x, y, z], .. } =
+        Place::read(step, usize::from(opcode == Surface::SuldB), Type::S32)?;
     let mut args = vec![handle, code.constant(Ty::B32, rule), code.word(width(ty).bytes()), x, y, z + layer];
-    if !stores {
-        return step.write_all(step.operand(0)?, &code.values(Op::Call(&LOAD), width(ty), count, &args), ty);
+    match opcode {
+        Surface::SuldB => {
+            step.write_all(step.operand(0)?, &code.values(Op::Call(&LOAD), width(ty), count, &args), ty)
+        }
+        Surface::SustB => {
+            args.extend(step.read_all(step.operand(1)?, ty)?);
+            code.effect(Op::Call(&STORE), &args);
+            Ok(())
+        }
     }
-    let values = step.read_all(step.operand(1)?, ty)?;
-    if values.len() != count {
-        return unknown_form();
-    }
-    args.extend(values);
-    code.effect(Op::Call(&STORE), &args);
-    Ok(())
 }

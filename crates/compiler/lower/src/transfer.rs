@@ -1,14 +1,17 @@
 //! Asynchronous copies, and the mbarriers that track them. A copy is complete as soon as it is issued.
 
 use anywarp_ir::{Access, AtomicOp, Helper, HelperBody, Op, Order, Scope, Space, Stop, Ty};
+use anywarp_ptx::isa::Modifier::*;
 use anywarp_ptx::syntax::Operand;
 use anywarp_ptx::syntax::Type::{B16, B64, Pred, U32};
 
+use crate::annotations::{AWAIT_COPIES, COMMIT_COPIES};
 use crate::atomic::{take_operation, update};
-use crate::memory::{in_block, locate, take_cache_hints, take_length, take_order, take_scope, take_space};
+use crate::dispatch::{Arrival, AsyncStore, CopyGroup, Upkeep};
+use crate::memory::{in_block, locate, take_cache_hints, take_order, take_scope, take_space};
 use crate::step::{Step, width};
 use crate::value::Value;
-use crate::{Lowered, refuse, unknown_form};
+use crate::{Lowered, unknown_form};
 
 /// An mbarrier is 64 bits: three counts of this many bits, then the parity of its phase.
 const COUNT_BITS: u64 = 21;
@@ -44,121 +47,86 @@ fn complete_bytes<'a>(barrier: Place<'a>, bytes: Value<'a>) {
     advance(barrier, count(bytes, BYTES), Order::Release, Scope::Cluster);
 }
 
-pub(crate) fn mbarrier(step: &Step<'_>) -> Lowered {
-    let code = step.code;
-    step.ty(&[B64])?;
-    let (space, order, scope) =
-        (take_space(step), take_order(step), take_scope(step).unwrap_or(Scope::Block));
-    let place = |index| locate(step, step.operand(index)?, space);
-    let actions = [
-        "init",
-        "inval",
-        "arrive",
-        "arrive_drop",
-        "expect_tx",
-        "complete_tx",
-        "test_wait",
-        "try_wait",
-        "pending_count",
-    ];
-    match step.require(&actions)? {
-        "init" => {
-            let ((space, address), threads) = (place(0)?, step.source(1, U32)?);
-            code.store(space, address, count(threads, PENDING) | count(threads, EXPECTED));
+/// The address that is the operand at `index`, in the next state space.
+fn place<'a>(step: &Step<'a>, index: usize) -> Lowered<Place<'a>> {
+    locate(step, step.operand(index)?, take_space(step))
+}
+
+fn take_manner(step: &Step<'_>, default: Order) -> (Order, Scope) {
+    (take_order(step).unwrap_or(default), take_scope(step).unwrap_or(Scope::Block))
+}
+
+pub(crate) fn mbarrier(step: &Step<'_>, opcode: Upkeep) -> Lowered {
+    let ((order, scope), amount) = (take_manner(step, Order::Relaxed), || step.source(1, U32));
+    match opcode {
+        Upkeep::Init => {
+            let ((space, address), threads) = (place(step, 0)?, amount()?);
+            step.code.store(space, address, count(threads, PENDING) | count(threads, EXPECTED));
         }
-        "inval" => _ = place(0)?,
-        "expect_tx" => {
-            _ = advance(place(0)?, count(step.source(1, U32)?.negate(), BYTES), Order::Relaxed, scope)
-        }
-        "complete_tx" => _ = advance(place(0)?, count(step.source(1, U32)?, BYTES), Order::Relaxed, scope),
-        "pending_count" => step.result(step.source(1, B64)?.field(PENDING, COUNT_BITS, false))?,
-        "test_wait" | "try_wait" => {
-            let (space, address) = place(1)?;
-            let access = Access { space, order: order.unwrap_or(Order::Acquire), scope };
-            let now = code.value(Op::Load(access), Ty::B64, &[address]);
-            let then = if step.take("parity") {
-                step.source(2, U32)?.to(Ty::B64) << PHASE
-            } else {
-                step.source(2, B64)?
-            };
-            step.result((now ^ then).is_negative())?;
-        }
-        action => {
-            step.take("noComplete");
-            let amount = if step.operands().len() > 2 { step.source(2, U32)? } else { code.word(1) };
-            let (arrivals, bytes) =
-                if step.take("expect_tx") { (code.word(1), amount) } else { (amount, code.word(0)) };
-            let dropped = if action == "arrive_drop" { arrivals } else { code.word(0) };
-            let change = count(arrivals, PENDING) | count(dropped, EXPECTED) | count(bytes.negate(), BYTES);
-            step.result(advance(place(1)?, change, order.unwrap_or(Order::Release), scope))?;
-        }
+        Upkeep::Inval => _ = place(step, 0)?,
+        Upkeep::ExpectTx => _ = advance(place(step, 0)?, count(amount()?.negate(), BYTES), order, scope),
+        Upkeep::CompleteTx => _ = advance(place(step, 0)?, count(amount()?, BYTES), order, scope),
+        Upkeep::PendingCount => step.result(step.source(1, B64)?.field(PENDING, COUNT_BITS, false))?,
     }
     Ok(())
 }
 
-/// `st.async` and `red.async`.
-pub(crate) fn store(step: &Step<'_>) -> Lowered {
-    let &[ty] = step.types() else { return unknown_form() };
-    step.take("async");
-    step.require(&["mbarrier::complete_tx::bytes"])?;
-    step.one_of(&["weak", "relaxed"]);
-    step.take("cluster");
-    let named = take_space(step);
+pub(crate) fn test(step: &Step<'_>) -> Lowered {
+    let ((space, address), (order, scope)) = (place(step, 1)?, take_manner(step, Order::Acquire));
+    let now = step.code.value(Op::Load(Access { space, order, scope }), Ty::B64, &[address]);
+    let then =
+        if step.take(Parity) { step.source(2, U32)?.to(Ty::B64) << PHASE } else { step.source(2, B64)? };
+    step.result((now ^ then).is_negative())
+}
+
+pub(crate) fn arrive(step: &Step<'_>, opcode: Arrival) -> Lowered {
+    let (none, one, (order, scope)) =
+        (step.code.word(0), step.code.word(1), take_manner(step, Order::Release));
+    step.take(NoComplete);
+    let amount = if step.operands().len() > 2 { step.source(2, U32)? } else { one };
+    let (arrivals, dropped, bytes) = match opcode {
+        Arrival::Arrive => (amount, none, none),
+        Arrival::ArriveDrop => (amount, amount, none),
+        Arrival::ArriveExpectTx => (one, none, amount),
+        Arrival::ArriveDropExpectTx => (one, one, amount),
+    };
+    let change = count(arrivals, PENDING) | count(dropped, EXPECTED) | count(bytes.negate(), BYTES);
+    step.result(advance(place(step, 1)?, change, order, scope))
+}
+
+pub(crate) fn arrive_after_copies(step: &Step<'_>) -> Lowered {
+    // Without `.noinc` the arrival is added to the pending count first, so the two cancel.
+    let (barrier, arrivals) = (place(step, 0)?, step.code.word(step.take(Noinc).into()));
+    step.note(&AWAIT_COPIES, &[]);
+    if arrivals.known() == Some(1) || step.context.notes.is_some() {
+        advance(barrier, count(arrivals, PENDING), Order::Release, Scope::Block);
+    }
+    Ok(())
+}
+
+pub(crate) fn store(step: &Step<'_>, opcode: AsyncStore) -> Lowered {
+    while step.one_of(&[CompleteTx, Weak, Relaxed, Cluster, V2, V4]).is_some() {}
+    let (ty, named) = (step.ty(), take_space(step));
     let ((space, address), values) =
         (locate(step, step.operand(0)?, named)?, step.read_all(step.operand(1)?, ty)?);
-    if values.len() != take_length(step) || ty.bits() < 32 {
-        return unknown_form();
-    }
-    if step.opcode() == "st" {
-        step.code.effect(Op::Store(Access::weak(space)), &[&[address], &values[..]].concat());
-    } else {
-        update(
-            reduction(step, ty)?,
-            Access { space, order: Order::Relaxed, scope: Scope::Cluster },
-            address,
-            &values[..1],
-        );
+    let access = Access { space, order: Order::Relaxed, scope: Scope::Cluster };
+    match opcode {
+        AsyncStore::StAsync => {
+            step.code.effect(Op::Store(Access::weak(space)), &[&[address], &values[..]].concat())
+        }
+        AsyncStore::RedAsync => _ = update(take_operation(step, ty)?, access, address, &values),
     }
     complete_bytes(locate(step, step.operand(2)?, named)?, step.code.word(ty.bytes() * values.len() as u32));
     Ok(())
 }
 
-fn reduction(step: &Step<'_>, ty: anywarp_ptx::syntax::Type) -> Lowered<AtomicOp> {
-    match take_operation(step, ty)? {
-        AtomicOp::Cas | AtomicOp::Exchange => unknown_form(),
-        op => Ok(op),
+pub(crate) fn group(step: &Step<'_>, opcode: CopyGroup) -> Lowered {
+    match opcode {
+        CopyGroup::CpAsyncCommitGroup => step.note(&COMMIT_COPIES, &[]),
+        CopyGroup::CpAsyncWaitGroup => step.note(&AWAIT_COPIES, &[step.source(0, U32)?]),
+        CopyGroup::CpAsyncWaitAll => step.note(&AWAIT_COPIES, &[]),
     }
-}
-
-pub(crate) fn copy(step: &Step<'_>) -> Lowered {
-    step.require(&["async"])?;
-    let bulk = step.take("bulk");
-    take_cache_hints(step);
-    if step.take("tensor") {
-        return refuse("tensor maps are not supported");
-    }
-    if let Some(action) = step.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]) {
-        if !bulk {
-            step.note_copies(action)?;
-        }
-        step.one_of(&["read", "L2"]);
-        take_space(step);
-        return Ok(());
-    }
-    if step.take("mbarrier") {
-        step.require(&["arrive"])?;
-        let barrier = locate(step, step.operand(0)?, take_space(step))?;
-        // Without `.noinc` the arrival is added to the pending count first, so the two cancel.
-        let arrivals = step.code.word(step.take("noinc").into());
-        step.note_copies("wait_all")?;
-        if arrivals.known() == Some(1) || step.context.notes.is_some() {
-            advance(barrier, count(arrivals, PENDING), Order::Release, Scope::Block);
-        }
-        return Ok(());
-    }
-    let to = locate(step, step.operand(0)?, take_space(step))?;
-    let from = locate(step, step.operand(1)?, take_space(step))?;
-    if bulk { copy_bulk(step, to, from) } else { copy_small(step, to, from) }
+    Ok(())
 }
 
 fn move_words((to_space, to): Place<'_>, (from_space, from): Place<'_>, words: usize) {
@@ -183,13 +151,12 @@ fn after<'a>((space, address): Place<'a>, offset: Value<'a>) -> Place<'a> {
     (space, address + offset.to(address.ty))
 }
 
-fn copy_small<'a>(step: &Step<'a>, to: Place<'a>, from: Place<'a>) -> Lowered {
-    let code = step.code;
-    let Some(size @ (4 | 8 | 16)) = step.source(2, U32)?.known() else {
-        return refuse("its size is not 4, 8 or 16");
-    };
+pub(crate) fn copy(step: &Step<'_>) -> Lowered {
+    take_cache_hints(step);
+    let (code, to, from) = (step.code, place(step, 0)?, place(step, 1)?);
+    let Some(size) = step.source(2, U32)?.known() else { return unknown_form() };
     let words = size as usize / 4;
-    let policy = usize::from(step.instruction.form.has("L2::cache_hint"));
+    let policy = usize::from(step.has(CacheHint));
     let given = match step.operands().get(3).filter(|_| step.operands().len() > 3 + policy) {
         None => code.word(size as u32),
         Some(ignore @ (Operand::Reg(reg) | Operand::Not(reg))) if step.register(*reg).ty == Ty::B1 => {
@@ -211,17 +178,15 @@ fn copy_small<'a>(step: &Step<'a>, to: Place<'a>, from: Place<'a>) -> Lowered {
 /// The most blocks in a cluster.
 const MAX_CLUSTER: u32 = 16;
 
-fn copy_bulk<'a>(step: &Step<'a>, to: Place<'a>, from: Place<'a>) -> Lowered {
-    let (code, size) = (step.code, step.source(2, U32)?);
-    let barrier = match step.require(&["mbarrier::complete_tx::bytes", "bulk_group"])? {
-        "bulk_group" => None,
+pub(crate) fn copy_bulk<'a>(step: &Step<'a>) -> Lowered {
+    take_cache_hints(step);
+    let (code, to, from, size) = (step.code, place(step, 0)?, place(step, 1)?, step.source(2, U32)?);
+    let barrier = match step.require(&[CompleteTx, BulkGroup])? {
+        BulkGroup => None,
         _ => Some(locate(step, step.operand(3)?, Space::Shared)?),
     };
-    let reduction = match (step.take("reduce"), step.types()) {
-        (false, []) => None,
-        (true, &[ty]) => Some((reduction(step, ty)?, width(ty))),
-        _ => return unknown_form(),
-    };
+    let reduction =
+        step.types().first().map(|&ty| take_operation(step, ty).map(|op| (op, width(ty)))).transpose()?;
     let reason = "the size of a bulk copy must be a multiple of 16";
     code.stop_when((size & 15).differs(0), Stop::IllegalInstruction(reason.into()));
     let transfer = |to: Place<'a>, barrier: Option<Place<'a>>| {
@@ -236,7 +201,7 @@ fn copy_bulk<'a>(step: &Step<'a>, to: Place<'a>, from: Place<'a>) -> Lowered {
             complete_bytes(barrier, size);
         }
     };
-    if !step.take("multicast::cluster") {
+    if !step.take(Multicast) {
         transfer(to, barrier);
         return Ok(());
     }

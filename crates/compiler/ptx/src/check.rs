@@ -1,6 +1,6 @@
 //! Holds an instruction's operands to a rule.
 
-use crate::isa::{Argument, Length, Modifier, Need, Role, Rule, Spelling, special};
+use crate::isa::{Argument, Length, Modifier, Need, Role, Rule, Spelling};
 use crate::syntax::{Class, Constant, Function, Operand, Space, Symbol, Type, Variable};
 
 /// What is wrong, and with which operand if it is one operand.
@@ -170,11 +170,12 @@ impl Checker<'_> {
                 let bits = if matches!(constant, Constant::F32(_)) { 32 } else { 64 };
                 only_if(is_real || class == Class::Bits && ty.bits() == bits, "a floating-point constant")
             }
-            Operand::Special(name, _) => {
-                let Some((_, special)) = special::named(name).filter(|_| argument.special && !ty.is_float())
-                else {
-                    return Err("a special register: `mov` it to a register first".into());
-                };
+            Operand::Special(sreg, _) => {
+                only_if(
+                    argument.special && !ty.is_float(),
+                    "a special register: `mov` it to a register first",
+                )?;
+                let special = sreg.kind();
                 let narrowed = (special.least_bits..special.ty.bits()).contains(&ty.bits());
                 if narrowed { Ok(()) } else { register(special.ty) }
             }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anywarp_launch::KernelInfo;
 
+use crate::isa::{Modifier, Opcode, Sreg};
 pub use crate::types::{Class, Type};
 
 /// A state space.
@@ -137,32 +138,20 @@ pub struct Function {
 pub struct Form {
     /// The whole spelling.
     pub text: String,
-    /// The part before the first dot, or nothing if that is not a known opcode.
-    pub opcode: &'static str,
-    /// The modifiers that are types, in order.
+    /// Its name.
+    pub opcode: Opcode,
+    /// Its types, in order.
     pub types: Vec<Type>,
-    /// The other modifiers, in order and without dots.
-    pub modifiers: Vec<String>,
+    /// The modifiers after its name, in order, without those that mean nothing or are not known.
+    pub modifiers: Vec<Modifier>,
+    /// Whether its rule says that its first operand is written.
+    pub has_result: bool,
 }
 
 impl Form {
     /// Whether `modifier` is among the modifiers.
-    pub fn has(&self, modifier: &str) -> bool {
-        self.modifiers.iter().any(|other| other == modifier)
-    }
-
-    /// The length given by `.v2`, `.v4` or `.v8`.
-    pub fn vector_length(&self) -> Option<usize> {
-        self.modifiers.iter().find_map(|modifier| vector_length(modifier))
-    }
-}
-
-pub(crate) fn vector_length(modifier: &str) -> Option<usize> {
-    match modifier {
-        "v2" => Some(2),
-        "v4" => Some(4),
-        "v8" => Some(8),
-        _ => None,
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.modifiers.contains(&modifier)
     }
 }
 
@@ -236,8 +225,8 @@ pub enum Operand {
     Part(Reg, Box<str>),
     /// `reg + constant`.
     Sum(Reg, i64),
-    /// A special register's name without the `%`, and its component or number (0 if it has none).
-    Special(&'static str, u8),
+    /// A special register, and its component or number (0 if it has none).
+    Special(Sreg, u8),
     /// A constant.
     Constant(Constant),
     /// The address of something, plus a number of bytes.

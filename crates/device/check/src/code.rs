@@ -11,7 +11,8 @@ use anywarp_launch::{Dim3, demangle};
 use anywarp_lower::annotations::Extent;
 use anywarp_lower::{Globals, LowerError, lower_annotated};
 use anywarp_ptx::Module;
-use anywarp_ptx::syntax::{self, Form, Operand, Symbol};
+use anywarp_ptx::isa::{Memory, Modifier, Opcode, Transfer};
+use anywarp_ptx::syntax::{self, Form, Operand, Symbol, Type};
 use parking_lot::Mutex;
 
 use crate::source::{is_empty_loop, is_toolkit, own_lines};
@@ -93,9 +94,10 @@ impl Code {
             let syntax::Instruction { form, line, source, operands, .. } = &body[index];
             let in_library = source.map_or(library_kernel, |at| toolkit[at.file as usize]);
             let role = match form.opcode {
-                _ if form.text.contains("mbarrier") => Role::Mbarrier,
-                "cp" if !form.has("bulk") => Role::AsyncCopy,
-                "ld" | "st" if copies_padding(form, operands) => Role::Padding,
+                Opcode::Mbarrier(_) => Role::Mbarrier,
+                _ if form.has(Modifier::CompleteTx) => Role::Mbarrier,
+                Opcode::Transfer(Transfer::CpAsync) => Role::AsyncCopy,
+                Opcode::Memory(Memory::Ld | Memory::St) if copies_padding(form, operands) => Role::Padding,
                 _ => Role::Plain,
             };
             origins.push(Origin { function, line: *line, source: *source, role, in_library });
@@ -199,9 +201,9 @@ fn copies_padding(form: &Form, operands: &[Operand]) -> bool {
         },
         _ => None,
     });
-    match form.text.rsplit_once('.') {
-        Some((_, "u8" | "b8")) => offset.is_some_and(|offset| offset % 16 != 0),
-        Some(("ld" | "st", "u32" | "b32")) => offset.is_some_and(|offset| offset % 8 == 4),
+    match (&form.types[..], &form.modifiers[..]) {
+        ([Type::U8 | Type::B8], _) => offset.is_some_and(|offset| offset % 16 != 0),
+        ([Type::U32 | Type::B32], []) => offset.is_some_and(|offset| offset % 8 == 4),
         _ => false,
     }
 }

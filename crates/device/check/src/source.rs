@@ -3,6 +3,7 @@
 use anywarp_findings::SourceLine;
 use anywarp_ir::{BasicBlock, BasicBlockId, Inst, Kernel};
 use anywarp_ptx::Module;
+use anywarp_ptx::isa::{Control, Opcode};
 use anywarp_ptx::syntax::{self, Operand, Symbol};
 
 /// How the paths of CUDA's own headers start, after `include/`. A report points at the line that called into them.
@@ -62,7 +63,7 @@ pub fn source_lines(module: &Module, kernel: &str, ptx_line: u32) -> Vec<SourceL
 
 /// Whether the instruction at this index of a body branches to itself, as `while (true) {}` does.
 pub fn is_empty_loop(body: &[syntax::Instruction], index: usize) -> bool {
-    body[index].form.opcode == "bra"
+    body[index].form.opcode == Opcode::Control(Control::Bra)
         && matches!(body[index].operands[..], [Operand::Label(to)] if to == index)
 }
 

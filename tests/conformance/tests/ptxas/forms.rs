@@ -81,7 +81,9 @@ pub fn allowed(most: usize, random: &mut Rng) -> Vec<Form> {
         let choices = choices(rule);
         let all: usize = choices.iter().map(Vec::len).product();
         let longest = choices.iter().map(Vec::len).max().unwrap();
-        for &name in rule.names.iter().filter(|name| !["bra", "brx.idx", "call"].contains(name)) {
+        for name in
+            rule.opcodes.iter().map(|it| it.name()).filter(|name| !["bra", "brx.idx", "call"].contains(name))
+        {
             let turns: Vec<_> = choices.iter().map(|choice| random.usize(..choice.len())).collect();
             for number in 0..all.min(most.max(longest)) {
                 let (mut form, mut rest) =

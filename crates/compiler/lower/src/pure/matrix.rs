@@ -93,16 +93,6 @@ impl Fragment {
         self.rows * self.columns / WARP / self.per_register()
     }
 
-    /// Whether it is a whole number of tiles, in at most eight registers.
-    pub fn is_whole(self) -> bool {
-        let wide_enough = self.role != Role::Sum || self.ty.bits() >= 16;
-        let has_type = TYPES.contains(&self.ty);
-        has_type
-            && wide_enough
-            && (1..=8).contains(&self.registers())
-            && (self.stacked.is_some() || self.columns >= 4 * self.run())
-    }
-
     /// The row and column of a lane's element.
     pub fn position(self, lane: usize, element: usize) -> (usize, usize) {
         if let Some(holds_rows) = self.stacked {
@@ -165,27 +155,15 @@ pub(crate) struct Product {
 }
 
 impl Product {
-    /// Four bits for each field. `None` if there is no such product.
+    /// Four bits for each field. `None` if a type has no number.
     pub fn pack(self) -> Option<u64> {
-        let goes_together = matches!(
-            self.types,
-            [F16 | F32, F16, F16, F16 | F32]
-                | [F16 | F32, E4m3 | E5m2, E4m3 | E5m2, F16 | F32]
-                | [F32, Bf16, Bf16, F32]
-                | [F32, Tf32, Tf32, F32]
-                | [F64, F64, F64, F64]
-                | [S32, S8 | U8, S8 | U8, S32]
-                | [S32, S4 | U4, S4 | U4, S32]
-                | [S32, B1, B1, S32]
-        );
         let sizes = self.shape.map(|size| Some(size.ilog2() as usize));
         let types = self.types.map(|ty| TYPES.iter().position(|&known| known == ty));
         let flags =
             [self.by_rows[0], self.by_rows[1], self.saturates, self.xor].map(|flag| Some(flag.into()));
         let rounding = ROUNDINGS.iter().position(|&known| known == self.rounding);
         let fields = sizes.into_iter().chain(types).chain(flags).chain([rounding]);
-        let packed = fields.rev().try_fold(0, |packed, field| Some(packed << 4 | field? as u64));
-        packed.filter(|_| goes_together && self.fragments().iter().all(|fragment| fragment.is_whole()))
+        fields.rev().try_fold(0, |packed, field| Some(packed << 4 | field? as u64))
     }
 
     fn unpack(packed: u64) -> Self {

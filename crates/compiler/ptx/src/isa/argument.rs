@@ -147,28 +147,25 @@ macro_rules! flags {
 
 impl Argument {
     pub(super) const fn new(role: Role, of: Of) -> Self {
-        let (length, with, pair, bound, need) = (Length::One, Modifiers::NONE, None, None, Need::NOTHING);
-        let [optional, wider, sink, special, symbol, selector, negated, register, loose, positive] =
-            [false; 10];
         Self {
             role,
             of,
-            length,
-            optional,
-            with,
-            without: with,
-            loose,
-            positive,
-            wider,
-            sink,
-            pair,
-            special,
-            symbol,
-            selector,
-            negated,
-            register,
-            bound,
-            need,
+            length: Length::One,
+            optional: false,
+            with: Modifiers::NONE,
+            without: Modifiers::NONE,
+            loose: false,
+            positive: false,
+            wider: false,
+            sink: false,
+            pair: None,
+            special: false,
+            symbol: false,
+            selector: false,
+            negated: false,
+            register: false,
+            bound: None,
+            need: Need::NOTHING,
         }
     }
 
@@ -244,7 +241,7 @@ impl Argument {
                 find(&[(D1, 1), (A1d, 1), (D2, 2), (A2d, 2), (D2ms, 2), (A2dms, 2)]).or(Some(4))
             }
             Length::Fragment(matrix) => {
-                let [m, n, k] = spelling.shape()?;
+                let [m, n, k] = spelling.modifiers.iter().find_map(|modifier| modifier.shape())?;
                 let elements = [m * k, k * n, m * n][matrix as usize];
                 let ty = self.element(spelling);
                 // In this shape a warp works on four products of halves at once.

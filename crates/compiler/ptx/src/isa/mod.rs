@@ -1,4 +1,5 @@
-//! The instruction set: which modifiers, types and operands go together, and since which target and version.
+//! The instruction set: which modifiers, types and operands go together, since which target and version, and
+//! which function lowers them.
 //!
 //! The rules in [`table`] are complete for targets up to `sm_90a` in PTX 9.0, where they say what ptxas takes. The
 //! conformance tests hold them to it.
@@ -7,7 +8,7 @@ mod argument;
 mod modifier;
 mod need;
 mod rule;
-pub(crate) mod special;
+mod special;
 mod table;
 
 use std::collections::HashMap;
@@ -18,24 +19,22 @@ pub use modifier::{Modifier, Modifiers};
 pub use need::Need;
 pub(crate) use rule::Miss;
 pub use rule::{Rule, Spelling, Types};
+pub use special::Sreg;
+pub use table::*;
 
-/// Every rule.
-pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    table::ALL.into_iter().flatten()
-}
-
-/// The manual's spelling of an opcode, and each of its rules with one of that rule's names.
-pub(crate) fn opcode(name: &str) -> Option<(&'static str, &'static [(&'static str, &'static Rule)])> {
-    type Index = HashMap<&'static str, Vec<(&'static str, &'static Rule)>>;
+/// The rules of the opcodes whose names start with this word, each with one such opcode.
+pub(crate) fn rules_for(word: &str) -> Option<&'static [(Opcode, &'static Rule)]> {
+    type Index = HashMap<&'static str, Vec<(Opcode, &'static Rule)>>;
     static INDEX: LazyLock<Index> = LazyLock::new(|| {
         let mut index = Index::new();
-        for (name, rule) in rules().flat_map(|rule| rule.names.iter().map(move |&name| (name, rule))) {
+        for (opcode, rule) in rules().flat_map(|rule| rule.opcodes.iter().map(move |&opcode| (opcode, rule)))
+        {
             index
-                .entry(name.split_once('.').map_or(name, |(opcode, _)| opcode))
+                .entry(opcode.name().split('.').next().unwrap_or_default())
                 .or_default()
-                .push((name, rule));
+                .push((opcode, rule));
         }
         index
     });
-    INDEX.get_key_value(name).map(|(&opcode, rules)| (opcode, &rules[..]))
+    INDEX.get(word).map(Vec::as_slice)
 }

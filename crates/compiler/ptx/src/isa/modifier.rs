@@ -94,37 +94,56 @@ modifiers! {
 
 /// A set of modifiers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Modifiers([u128; 2]);
+pub struct Modifiers([u128; WORDS]);
+
+const WORDS: usize = Modifier::ALL.len().div_ceil(128);
 
 impl Modifier {
     /// The set of it alone.
     pub(super) const fn set(self) -> Modifiers {
-        let mut words = [0; 2];
+        let mut words = [0; WORDS];
         words[self as usize / 128] = 1 << (self as usize % 128);
         Modifiers(words)
+    }
+
+    /// The length of a vector, if it is `.v2`, `.v4` or `.v8`.
+    pub fn length(self) -> Option<usize> {
+        [Self::V2, Self::V4, Self::V8].iter().position(|&vector| vector == self).map(|index| 2 << index)
+    }
+
+    /// M, N and K, if it is the shape of a product of matrices.
+    pub fn shape(self) -> Option<[usize; 3]> {
+        let (m, rest) = self.name().strip_prefix('m')?.split_once('n')?;
+        let (n, k) = rest.split_once('k')?;
+        Some([m.parse().ok()?, n.parse().ok()?, k.parse().ok()?])
     }
 }
 
 impl Modifiers {
-    pub(super) const NONE: Self = Self([0; 2]);
+    pub(super) const NONE: Self = Self([0; WORDS]);
 
     /// Itself, so that the table can write a set wherever it can write a modifier.
     pub(super) const fn set(self) -> Self {
         self
     }
 
-    pub(super) const fn or(self, other: Self) -> Self {
-        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+    pub(super) const fn or(mut self, other: Self) -> Self {
+        let mut word = 0;
+        while word < WORDS {
+            self.0[word] |= other.0[word];
+            word += 1;
+        }
+        self
     }
 
     /// Whether the two have a modifier in common.
     pub fn meets(self, other: Self) -> bool {
-        self.0[0] & other.0[0] != 0 || self.0[1] & other.0[1] != 0
+        (0..WORDS).any(|word| self.0[word] & other.0[word] != 0)
     }
 
     /// Whether it has this one.
     pub fn has(self, modifier: Modifier) -> bool {
-        self.meets(modifier.set())
+        self.0[modifier as usize / 128] >> (modifier as usize % 128) & 1 == 1
     }
 
     /// Its members.

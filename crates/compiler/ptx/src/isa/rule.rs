@@ -1,7 +1,7 @@
 //! One way to write an instruction, and whether a spelling follows it.
 
 use super::table::{CLASS, LAYOUT, REPEATABLE, SPACE};
-use super::{Argument, Modifier, Modifiers, Need, Role};
+use super::{Argument, Modifier, Modifiers, Need, Opcode, Role};
 use crate::syntax::Type;
 
 /// A set of types.
@@ -27,6 +27,8 @@ impl Type {
 }
 
 impl Types {
+    pub(super) const NONE: Self = Self(0);
+
     pub(super) const fn set(self) -> Self {
         self
     }
@@ -41,32 +43,12 @@ impl Types {
     }
 }
 
-/// Modifiers and types, of which a spelling may have any.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Words(Modifiers, Types);
-
-impl Words {
-    pub const NONE: Self = Self(Modifiers::NONE, Types(0));
-
-    pub const fn or(self, modifiers: Modifiers) -> Self {
-        Self(modifiers, self.1)
-    }
-
-    pub const fn or_types(self, types: Types) -> Self {
-        Self(self.0, types)
-    }
-
-    fn meet(self, spelling: &Spelling) -> bool {
-        self.0.meets(spelling.set()) || spelling.types.iter().any(|&ty| self.1.has(ty))
-    }
-}
-
 /// One way to write an instruction. Modifiers come in any order, except that types, state spaces and layouts each keep
 /// theirs.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
-    /// The names that it is for. Each is an opcode, with any modifiers that must follow it directly.
-    pub names: &'static [&'static str],
+    /// The opcodes that it is for.
+    pub opcodes: &'static [Opcode],
     /// It has one modifier of each of these sets.
     pub required: &'static [Modifiers],
     /// It may have one of each of these.
@@ -76,12 +58,12 @@ pub struct Rule {
     /// Its operands. With `None`, only its name is held to anything, which is for what anywarp refuses in any case.
     pub operands: Option<&'static [Argument]>,
     pub(super) both: Option<[Modifiers; 2]>,
-    pub(super) never: &'static [(Modifiers, Words)],
+    pub(super) never: [Modifiers; 2],
     pub(super) ignored: Modifiers,
     pub(super) need: Need,
     pub(super) waived: Modifiers,
     /// What it also needs if it has any of these modifiers or types.
-    pub(super) more: &'static [(Words, Need)],
+    pub(super) more: &'static [(Modifiers, Types, Need)],
     /// The target and version from which on, together, it is no longer allowed.
     pub(crate) until: Option<Need>,
 }
@@ -96,16 +78,19 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    /// The error is the first word that is neither a modifier nor a type.
-    pub fn read<'w>(words: &[&'w str]) -> Result<Self, &'w str> {
-        let mut spelling = Self::default();
+    /// Also gives the first word that is neither a modifier nor a type.
+    pub(crate) fn read<'w>(words: &[&'w str]) -> (Self, Option<&'w str>) {
+        let (mut spelling, mut unknown) = (Self::default(), None);
         for &word in words {
-            match Type::from_name(word) {
-                Some(ty) => spelling.types.push(ty),
-                None => spelling.modifiers.push(Modifier::from_name(word).ok_or(word)?),
+            if let Some(ty) = Type::from_name(word) {
+                spelling.types.push(ty);
+            } else if let Some(modifier) = Modifier::from_name(word) {
+                spelling.modifiers.push(modifier);
+            } else {
+                unknown = unknown.or(Some(word));
             }
         }
-        Ok(spelling)
+        (spelling, unknown)
     }
 
     /// Whether it has this modifier.
@@ -133,15 +118,6 @@ impl Spelling {
             _ => None,
         })
     }
-
-    /// M, N and K of a product of matrices.
-    pub(super) fn shape(&self) -> Option<[usize; 3]> {
-        self.modifiers.iter().find_map(|modifier| {
-            let (m, rest) = modifier.name().strip_prefix('m')?.split_once('n')?;
-            let (n, k) = rest.split_once('k')?;
-            Some([m.parse().ok()?, n.parse().ok()?, k.parse().ok()?])
-        })
-    }
 }
 
 /// Why a spelling does not follow a rule.
@@ -153,15 +129,15 @@ pub(crate) enum Miss {
 }
 
 impl Rule {
-    pub(super) const fn named(names: &'static [&'static str]) -> Self {
+    pub(super) const fn of(opcodes: &'static [Opcode]) -> Self {
         Self {
-            names,
+            opcodes,
             required: &[],
             optional: &[],
             types: &[],
             operands: None,
             both: None,
-            never: &[],
+            never: [Modifiers::NONE; 2],
             ignored: Modifiers::NONE,
             need: Need::NOTHING,
             waived: Modifiers::NONE,
@@ -172,7 +148,7 @@ impl Rule {
 
     /// `spelling` without what ptxas passes over, which includes the modifiers of `testp` in any other instruction.
     pub(crate) fn essence(&self, spelling: &Spelling) -> Spelling {
-        let ignored = if self.names == ["testp"] { self.ignored } else { self.ignored.or(CLASS) };
+        let ignored = if self.optional == [CLASS] { self.ignored } else { self.ignored.or(CLASS) };
         let mut essence = Spelling { modifiers: Vec::new(), types: spelling.types.clone() };
         for &modifier in &spelling.modifiers {
             if !(ignored.has(modifier) || REPEATABLE.has(modifier) && essence.has(modifier)) {
@@ -215,16 +191,14 @@ impl Rule {
         if let Some([one, other]) = self.both.filter(|[one, other]| one.meets(set) != other.meets(set)) {
             misses.push(Miss::Lacks(if one.meets(set) { other } else { one }));
         }
-        let mut clashes =
-            self.never.iter().filter(|never| never.1.meet(spelling)).flat_map(|never| never.0.iter());
-        misses.extend(clashes.find(|&modifier| set.has(modifier)).map(Miss::Extra));
+        let clash =
+            self.never[1].meets(set).then(|| self.never[0].iter().find(|&modifier| set.has(modifier)));
+        misses.extend(clash.flatten().map(Miss::Extra));
         // A vector has at most 128 bits before sm_100.
         let most = if self.need.target().capability < 100 { 128 } else { 256 };
-        let is_long = |&(vector, length): &(_, u32)| {
-            set.has(vector) && spelling.types.first().is_some_and(|ty| ty.bits() * length > most)
-        };
-        let lengths = [(Modifier::V2, 2), (Modifier::V4, 4), (Modifier::V8, 8)];
-        misses.extend(lengths.into_iter().find(is_long).map(|(vector, _)| Miss::Extra(vector)));
+        let bits = spelling.types.first().map_or(0, |ty| ty.bits() as usize);
+        let is_long = |vector: &Modifier| vector.length().is_some_and(|length| bits * length > most);
+        misses.extend(spelling.modifiers.iter().copied().find(is_long).map(Miss::Extra));
         misses.first().map_or(Ok(()), |&miss| Err((misses.len(), miss)))
     }
 
@@ -241,9 +215,12 @@ impl Rule {
     pub fn need(&self, spelling: &Spelling) -> Need {
         let is_generic = spelling.spaces().next().is_none()
             && self.arguments(spelling).any(|argument| matches!(argument.role, Role::Address(_)));
+        let applies = |more: &&(Modifiers, Types, Need)| {
+            more.0.meets(spelling.set()) || spelling.types.iter().any(|&ty| more.1.has(ty))
+        };
         (spelling.modifiers.iter().filter(|&&it| !self.waived.has(it)).map(|modifier| modifier.need()))
             .chain(spelling.types.iter().map(|ty| ty.need()))
-            .chain(self.more.iter().filter(|more| more.0.meet(spelling)).map(|more| more.1))
+            .chain(self.more.iter().filter(applies).map(|more| more.2))
             .chain(is_generic.then_some(Need::new(20, 2.0)))
             .chain(
                 (spelling.has(Modifier::Sys) && spelling.types == [Type::B128]).then_some(Need::new(70, 8.4)),

@@ -3,10 +3,10 @@
 use super::Parser;
 use super::scope::Binding;
 use crate::error::Result;
-use crate::isa::Need;
+use crate::isa::{Modifier, Need};
 use crate::lex::Token;
 use crate::limits::{DIMENSIONS, GLOBAL_VARIABLE, OTHER_VARIABLE};
-use crate::syntax::{Linkage, Reg, Slot, Space, Symbol, Type, Variable, vector_length};
+use crate::syntax::{Linkage, Reg, Slot, Space, Symbol, Type, Variable};
 
 /// What a declaration says of a name.
 #[derive(Clone)]
@@ -85,7 +85,12 @@ impl<'a> Parser<'a> {
         while let Token::Dotted(word) = self.token {
             let start = self.here();
             self.advance()?;
-            match (word, space(word), Type::from_name(word), vector_length(word)) {
+            match (
+                word,
+                space(word),
+                Type::from_name(word),
+                Modifier::from_name(word).and_then(Modifier::length),
+            ) {
                 ("align", ..) => {
                     let bytes = self.count()?;
                     if !bytes.is_power_of_two() {

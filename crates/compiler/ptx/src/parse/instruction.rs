@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::Parser;
 use crate::check::{Checker, Mismatch};
 use crate::error::Result;
-use crate::isa::{self, Miss, Need, Rule, Spelling};
+use crate::isa::{self, Control, Memory, Miss, Need, Opcode, Role, Rule, Spelling};
 use crate::lex::Token;
 use crate::limits::MODIFIERS;
-use crate::syntax::{Form, Instruction, Operand, Space, Symbol, Type};
+use crate::syntax::{Form, Instruction, Operand, Space, Symbol};
 
 /// A rule that a form follows, with what it then needs, and its part after the rule's name.
 type Reading = (&'static Rule, Need, Spelling);
@@ -21,39 +21,33 @@ pub(super) struct Known {
     readings: std::result::Result<Vec<Reading>, String>,
 }
 
-/// Also takes from `form` the modifiers that mean nothing.
-fn readings(
-    form: &mut Form,
-    words: &[&str],
-    rules: &[(&str, &'static Rule)],
-) -> std::result::Result<Vec<Reading>, String> {
+/// Also fills in `form`: from a rule that it follows, or failing that from the first whose name it starts with.
+fn readings(form: &mut Form, start: &str, words: &[&str]) -> std::result::Result<Vec<Reading>, String> {
+    let rules = isa::rules_for(start).ok_or_else(|| format!("PTX has no instruction `{start}`"))?;
     let (mut found, mut unknown, mut nearest) = (Vec::new(), None, None::<(usize, Miss)>);
-    for &(name, rule) in rules {
-        let name: Vec<_> = name.split('.').skip(1).collect();
-        match words.strip_prefix(&name[..]).map(Spelling::read) {
-            None => {}
-            Some(_) if rule.operands.is_none() => {
-                found.push((rule, rule.need(&Spelling::default()), Spelling::default()))
+    for same in rules.chunk_by(|a, b| a.0 == b.0) {
+        let opcode = same[0].0;
+        let name: Vec<_> = opcode.name().split('.').skip(1).collect();
+        let Some((written, stray)) = words.strip_prefix(&name[..]).map(Spelling::read) else { continue };
+        for &(_, rule) in same {
+            let (spelling, before) = (rule.essence(&written), found.len());
+            match (rule.operands, stray, rule.admits(&spelling)) {
+                (None, ..) => found.push((rule, rule.need(&Spelling::default()), Spelling::default())),
+                (_, Some(word), _) => unknown = Some(word),
+                (.., Ok(())) => found.push((rule, rule.need(&spelling), spelling.clone())),
+                (.., Err(miss)) => nearest = nearest.filter(|nearest| nearest.0 <= miss.0).or(Some(miss)),
             }
-            Some(Err(word)) => unknown = Some(word),
-            Some(Ok(spelling)) => {
-                let spelling = rule.essence(&spelling);
-                match rule.admits(&spelling) {
-                    Ok(()) => {
-                        let rest = spelling.modifiers.iter().map(|modifier| modifier.name());
-                        form.modifiers = name.into_iter().chain(rest).map(String::from).collect();
-                        found.push((rule, rule.need(&spelling), spelling));
-                    }
-                    Err(miss) => nearest = nearest.filter(|nearest| nearest.0 <= miss.0).or(Some(miss)),
-                }
+            if found.len() > before || form.opcode == Opcode::Unknown {
+                (form.opcode, form.types, form.modifiers) = (opcode, spelling.types, spelling.modifiers);
+                form.has_result = matches!(rule.operands, Some([first, ..]) if first.role == Role::Result);
             }
         }
     }
     if !found.is_empty() {
         return Ok(found);
     }
-    let Form { text, opcode, .. } = &*form;
-    let mut longer: Vec<_> = rules.iter().map(|rule| rule.0).filter(|name| name != opcode).collect();
+    let text = &form.text;
+    let mut longer: Vec<_> = rules.iter().map(|rule| rule.0.name()).filter(|&name| name != start).collect();
     longer.sort_unstable();
     longer.dedup();
     Err(match (nearest, unknown) {
@@ -66,8 +60,8 @@ fn readings(
                 set.iter().map(|it| it.name()).collect::<Vec<_>>().join("` or `.")
             )
         }
-        (None, Some(word)) => format!("`{opcode}` has no modifier `.{word}` in this place"),
-        _ if longer.is_empty() => format!("`{text}` does not have types that `{opcode}` takes"),
+        (None, Some(word)) => format!("`{start}` has no modifier `.{word}` in this place"),
+        _ if longer.is_empty() => format!("`{text}` does not have types that `{start}` takes"),
         (None, None) => format!("`{text}` does not start as an instruction does: `{}`", longer.join("`, `")),
         _ => format!("`{text}` does not have types that it takes, or lacks a start such as `{}`", longer[0]),
     })
@@ -89,21 +83,9 @@ impl Parser<'_> {
         }
         self.unit.tally.symbols += 1;
         self.unit.tally.operands += words.len();
-        let rules = isa::opcode(name);
-        let mut form = Form {
-            text: [&[name], &words[..]].concat().join("."),
-            opcode: rules.map_or("", |(opcode, _)| opcode),
-            types: words.iter().filter_map(|word| Type::from_name(word)).collect(),
-            modifiers: words
-                .iter()
-                .filter(|word| Type::from_name(word).is_none())
-                .map(|&it| it.into())
-                .collect(),
-        };
-        let readings = match rules {
-            Some((_, rules)) => readings(&mut form, &words, rules),
-            None => Err(format!("PTX has no instruction `{name}`")),
-        };
+        let (text, opcode) = ([&[name], &words[..]].concat().join("."), Opcode::Unknown);
+        let mut form = Form { text, opcode, types: Vec::new(), modifiers: Vec::new(), has_result: false };
+        let readings = readings(&mut form, name, &words);
         let known = Rc::new(Known { form: Arc::new(form), readings });
         self.forms.insert(spelling, known.clone());
         Ok(known)
@@ -120,8 +102,8 @@ impl Parser<'_> {
         let mut starts = Vec::new();
         self.has_element = false;
         let operands = match known.form.opcode {
-            "call" => self.call(start)?,
-            "bra" => {
+            Opcode::Control(Control::Call) => self.call(start)?,
+            Opcode::Control(Control::Bra) => {
                 let label = self.label_use()?;
                 self.expect(";")?;
                 vec![Operand::Label(label)]
@@ -158,7 +140,7 @@ impl Parser<'_> {
         operands: &[Operand],
     ) -> std::result::Result<std::result::Result<(), String>, Mismatch> {
         let (text, target, version) = (&known.form.text, self.target, self.version);
-        let operands = if known.form.opcode == "call" { &[] } else { operands };
+        let operands = if known.form.opcode == Opcode::Control(Control::Call) { &[] } else { operands };
         let (mut least, mut gone, mut mismatch) = (None::<Need>, None, (None, String::new()));
         for (rule, need, spelling) in known.readings.iter().flatten() {
             let checker = Checker {
@@ -186,12 +168,14 @@ impl Parser<'_> {
 
     /// A function only reads its parameters and only writes its results, and a call's are passed whatever happens.
     fn parameter_access(&self, start: usize, instruction: &Instruction) -> Result<()> {
-        let (slot, stores) = match (instruction.form.opcode, &instruction.operands[..]) {
-            ("st", [Operand::Address(inside), ..]) => (inside.first().and_then(Operand::symbol), true),
-            ("ld", [_, Operand::Address(inside), ..]) => (inside.first().and_then(Operand::symbol), false),
-            _ => return Ok(()),
+        let Opcode::Memory(opcode @ (Memory::Ld | Memory::St)) = instruction.form.opcode else {
+            return Ok(());
         };
-        let Some(Symbol::Slot(slot)) = slot else { return Ok(()) };
+        let stores = opcode == Memory::St;
+        let Some(Operand::Address(inside)) = instruction.operands.get(usize::from(!stores)) else {
+            return Ok(());
+        };
+        let Some(Symbol::Slot(slot)) = inside.first().and_then(Operand::symbol) else { return Ok(()) };
         if self.function.slots[slot].space != Space::Param {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use super::Parser;
 use super::scope::Binding;
 use crate::error::Result;
-use crate::isa::special;
+use crate::isa::Sreg;
 use crate::lex::Token;
 use crate::limits::ELEMENTS;
 use crate::syntax::{Operand, Reg, Symbol, Type};
@@ -102,7 +102,7 @@ impl Parser<'_> {
             Some(Binding::Label(_) | Binding::Callees) => {
                 return self.fail(start, format!("`{name}` is a label, which has no value"));
             }
-            None => match special::find(name) {
+            None => match Sreg::find(name).map(|(known, number)| (known, known.kind(), number)) {
                 Some((known, special, number)) => {
                     self.need(start, format_args!("`{name}`"), special.need)?;
                     match special.is_vector.then(|| self.component(4)).transpose()? {

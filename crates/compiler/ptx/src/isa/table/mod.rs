@@ -1,14 +1,24 @@
-//! The rules, by family, in a notation near the manual's.
+//! The instructions, by family. A *group* declares some opcodes, names their lowering, and has their rules in braces.
+//!
+//! | Lowering | Meaning |
+//! |---|---|
+//! | `computes(bits::lop3)` | That function of `anywarp-lower` only gives values, so a guard chooses between results |
+//! | `performs(memory::load)` | It has an effect, so a guard is a branch around it |
+//! | `branches(jump::branch)` | It reads the guard itself |
+//! | `computes(bits::count, Count)` | It is also told the opcode, as an enum of this name that has just the group's |
+//! | `refused("why")` | The module loads, and a kernel that reaches the instruction does not run |
+//!
+//! Rules have a notation near the manual's.
 //!
 //! | Notation | Meaning |
 //! |---|---|
-//! | `"mul.lo" "mul.hi"` | The names that the rule is for |
+//! | `MulLo\|MulHi` | The opcodes that the rule is for, if it is not for the whole group |
 //! | `{Rn\|Rz}` | It has one of these modifiers |
 //! | `[Ftz]` | It may have one of these |
 //! | `<F32\|F64>` | It has one of these types |
-//! | `(D, A, A)` | Its operands. A rule without them takes anything after its name |
+//! | `(D, A, A)` | Its operands. With `(..)` it takes anything after its name |
 //! | `both {Acquire} {Cta}` | It has one of each, or neither |
-//! | `never {Cube} with <S32>` | It cannot have one of each |
+//! | `never {CacheHint} with {SHARED}` | It cannot have one of each |
 //! | `ignoring {Uni}` | The manual does not allow these, and ptxas passes over them |
 //! | `since 80 7.0` | The least target and version. A modifier or a type may need more wherever it stands |
 //! | `only 90 8.0` | The same, for a target with a suffix |
@@ -18,7 +28,6 @@
 
 use super::Bound::*;
 use super::Modifier::*;
-use super::rule::Words;
 use super::{Argument, Modifiers, Need, Of, Role, Rule, Types};
 use crate::syntax::Type::{self, *};
 
@@ -27,41 +36,95 @@ macro_rules! any {
     ($first:ident $(| $more:ident)*) => { $first.set()$(.or($more.set()))* };
 }
 
-macro_rules! rules {
-    ($(
-        $($name:literal)+ $({$($required:ident)|+})* $([$($optional:ident)|+])* $(<$($ty:ident)|+>)*
-        $(($($operand:expr),*))?
+macro_rules! operands {
+    (..) => { None };
+    ($($operand:expr),*) => { Some(const { &[$($operand),*] }) };
+}
+
+macro_rules! instructions {
+    ($family:ident; $($($opcode:ident $name:literal),+ => $manner:ident $lowering:tt {$(
+        $($only:ident)|* $({$($required:ident)|+})* $([$($optional:ident)|+])* $(<$($ty:ident)|+>)* ($($operands:tt)*)
         $(both {$($one:ident)|+} {$($other:ident)|+})?
-        $(never {$($this:ident)|+} with $({$($that:ident)|+})? $(<$($that_type:ident)|+>)?)*
+        $(never {$($this:ident)|+} with {$($that:ident)|+})?
         $(ignoring {$($ignored:ident)|+})?
         $(since $capability:literal $version:literal)? $(only $specific:literal $specific_version:literal)?
         $(waiving {$waived:ident})?
         $(until $last_capability:literal $last_version:literal)?
         $(, $({$($modifier:ident)|+})? $(<$($special:ident)|+>)? $more_capability:literal $more_version:literal)*;
-    )*) => {
-        pub(super) const RULES: &[Rule] = &[$({
-            let mut rule = Rule::named(&[$($name),+]);
-            rule.required = const { &[$(any!($($required)|+)),*] };
-            rule.optional = const { &[$(any!($($optional)|+)),*] };
-            rule.types = const { &[$(any!($($ty)|+)),*] };
-            $(rule.operands = Some(const { &[$($operand),*] });)?
-            $(rule.both = Some([any!($($one)|+), any!($($other)|+)]);)?
-            rule.never = const {
-                &[$((any!($($this)|+), Words::NONE $(.or(any!($($that)|+)))? $(.or_types(any!($($that_type)|+)))?)),*]
-            };
-            $(rule.ignored = any!($($ignored)|+);)?
-            $(rule.need = Need::new($capability, $version);)?
-            $(rule.need = Need::new($specific, $specific_version).specific();)?
-            $(rule.waived = any!($waived);)?
-            $(rule.until = Some(Need::new($last_capability, $last_version));)?
-            rule.more = const {
-                &[$((
-                    Words::NONE $(.or(any!($($modifier)|+)))? $(.or_types(any!($($special)|+)))?,
-                    Need::new($more_capability, $more_version),
-                )),*]
-            };
-            rule
-        }),*];
+    )+})*) => {
+        /// A family of [`Opcode`]s.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $family {
+            $($(#[doc = concat!("`", $name, "`")] $opcode,)+)*
+        }
+
+        /// Gives a macro each of the family's groups of opcodes, with its lowering.
+        #[macro_export]
+        macro_rules! $family {
+            ($then:ident) => { $then! { $family $([$($opcode)+] $manner $lowering)* } };
+        }
+
+        impl $family {
+            pub(super) const NAMES: &[&str] = &[$($($name,)+)*];
+            pub(super) const GROUPS: &[&[Rule]] = &[$({
+                const GROUP: &[Opcode] = &[$(Opcode::$family($family::$opcode)),+];
+                &[$({
+                    let only: &[Opcode] = &[$(Opcode::$family($family::$only)),*];
+                    let mut rule = Rule::of(if only.is_empty() { GROUP } else { only });
+                    rule.required = const { &[$(any!($($required)|+)),*] };
+                    rule.optional = const { &[$(any!($($optional)|+)),*] };
+                    rule.types = const { &[$(any!($($ty)|+)),*] };
+                    rule.operands = operands!($($operands)*);
+                    $(rule.both = Some([any!($($one)|+), any!($($other)|+)]);)?
+                    $(rule.never = [any!($($this)|+), any!($($that)|+)];)?
+                    $(rule.ignored = any!($($ignored)|+);)?
+                    $(rule.need = Need::new($capability, $version);)?
+                    $(rule.need = Need::new($specific, $specific_version).specific();)?
+                    $(rule.waived = any!($waived);)?
+                    $(rule.until = Some(Need::new($last_capability, $last_version));)?
+                    rule.more = const {
+                        &[$((
+                            Modifiers::NONE $(.or(any!($($modifier)|+)))?,
+                            Types::NONE $(.or(any!($($special)|+)))?,
+                            Need::new($more_capability, $more_version),
+                        )),*]
+                    };
+                    rule
+                }),+]
+            }),*];
+        }
+    };
+}
+
+macro_rules! families {
+    ($($module:ident::$family:ident),*) => {
+        $(pub use $module::$family;)*
+
+        /// An instruction's name, with any modifiers that must follow it directly, as `mul.lo` has.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Opcode {
+            $(#[doc = concat!("See [`enum@", stringify!($family), "`].")] $family($family),)*
+            /// A name from a later PTX than the table's.
+            Unknown,
+        }
+
+        impl Opcode {
+            /// Its spelling. One for integers and one for floats may have the same.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$family(opcode) => $family::NAMES[opcode as usize],)* Self::Unknown => "" }
+            }
+        }
+
+        /// Every rule.
+        pub fn rules() -> impl Iterator<Item = &'static Rule> {
+            [$($family::GROUPS),*].into_iter().flatten().copied().flatten()
+        }
+
+        /// Gives a macro the name of each family, which is also that of the family's own macro.
+        #[macro_export]
+        macro_rules! each_family {
+            ($then:ident) => { $then! { $($family)* } };
+        }
     };
 }
 
@@ -74,16 +137,12 @@ mod memory;
 mod texture;
 mod transfer;
 
-pub(super) const ALL: [&[Rule]; 8] = [
-    integer::RULES,
-    float::RULES,
-    convert::RULES,
-    memory::RULES,
-    transfer::RULES,
-    control::RULES,
-    matrix::RULES,
-    texture::RULES,
-];
+pub use memory::CACHE_HINTS;
+
+families! {
+    integer::Integer, float::Float, convert::Conversion, memory::Memory, transfer::Transfer, transfer::Mbarrier,
+    control::Control, matrix::Matrices, texture::Texture
+}
 
 const ROUND: Modifiers = any!(Rn | Rz | Rm | Rp);
 const ORDERING: Modifiers = any!(Eq | Ne | Lt | Le | Gt | Ge);

@@ -18,34 +18,38 @@ const FORMAT: Modifiers = any!(ChannelDataType | ChannelOrder | ArraySize);
 const SAMPLING: Modifiers =
     any!(NormalizedCoords | ForceUnnormalizedCoords | FilterMode | AddrMode0 | AddrMode1 | AddrMode2);
 
-rules! {
-    "tex" "tex.base" {GEOMETRY} {V4} <CHANNEL> <F32> (TEXEL, PLACE, OFFSET, DEPTH) ignoring {Uni}, <F16> 53 4.2;
-    "tex" "tex.base" {FLAT|D2ms|A2dms} {V4} <CHANNEL> <S32> (TEXEL, PLACE, OFFSET) ignoring {Uni}, <F16> 53 4.2;
-    "tex" "tex.base" {GEOMETRY} {V2} <F16x2> <F32> (TEXEL, PLACE, OFFSET, DEPTH) ignoring {Uni};
-    "tex" "tex.base" {FLAT|D2ms|A2dms} {V2} <F16x2> <S32> (TEXEL, PLACE, OFFSET) ignoring {Uni};
-    "tex.level" {GEOMETRY} {V4} <CHANNEL> <F32> (TEXEL, PLACE, LEVEL, OFFSET, DEPTH)
-        ignoring {Uni} since 20 3.1, <F16> 53 4.2;
-    "tex.level" {FLAT} {V4} <CHANNEL> <S32> (TEXEL, PLACE, LEVEL, OFFSET)
-        ignoring {Uni} since 20 3.1, <F16> 53 4.2;
-    "tex.level" {GEOMETRY} {V2} <F16x2> <F32> (TEXEL, PLACE, LEVEL, OFFSET, DEPTH)
-        ignoring {Uni} since 20 3.1;
-    "tex.level" {FLAT} {V2} <F16x2> <S32> (TEXEL, PLACE, LEVEL, OFFSET)
-        ignoring {Uni} since 20 3.1;
-    "tex.grad" {GEOMETRY} {V4} <CHANNEL> <F32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET, DEPTH)
-        ignoring {Uni} since 20 3.1, <F16> 53 4.2, {Cube|Acube} 20 4.3;
-    "tex.grad" {FLAT} {V4} <CHANNEL> <S32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET)
-        ignoring {Uni} since 20 3.1, <F16> 53 4.2;
-    "tex.grad" {GEOMETRY} {V2} <F16x2> <F32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET, DEPTH)
-        ignoring {Uni} since 20 3.1, {Cube|Acube} 20 4.3;
-    "tex.grad" {FLAT} {V2} <F16x2> <S32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET)
-        ignoring {Uni} since 20 3.1;
-    "tld4" {Red|Green|Blue|Alpha} {D2|A2d|Cube|Acube} {V4} <WORD|F32> <F32> (TEXEL, PLACE, OFFSET, DEPTH)
-        ignoring {Uni} since 20 2.2, {A2d|Cube|Acube} 30 4.3;
-    "txq" {SIZE|FORMAT|SAMPLING|NumMipmapLevels|NumSamples} <B32> (D.loose(), OBJECT) since 10 1.5;
-    "txq.level" {SIZE} <B32> (D.loose(), OBJECT, source(S32).loose()) since 30 4.3;
-    "suq" {SIZE|FORMAT|MemoryLayout} <B32> (D, OBJECT) since 10 1.5;
-    "suld.b" {FLAT} {OUTSIDE} [Ca|Cg|Cs|Cv] [V2|V4] <B8|BITS> (D.wider().vector(), OBJECT) since 10 1.5, {D3|A1d|A2d} 20 3.0;
-    "sust.b" {FLAT} {OUTSIDE} [Wb|Cg|Cs|Wt] [V2|V4] <B8|BITS> (OBJECT, A.wider().vector()) since 10 1.5, {D3|A1d|A2d} 20 3.0;
-    "sust.p" "sured" since 20 2.0;
-    "istypep" since 30 4.0;
+instructions! {
+    Texture;
+    Tex "tex", TexBase "tex.base", TexLevel "tex.level", TexGrad "tex.grad", Tld4 "tld4" => performs(texture::sample, Sampling) {
+        Tex|TexBase {GEOMETRY} {V4} <CHANNEL> <F32> (TEXEL, PLACE, OFFSET, DEPTH) ignoring {Uni}, <F16> 53 4.2;
+        Tex|TexBase {FLAT|D2ms|A2dms} {V4} <CHANNEL> <S32> (TEXEL, PLACE, OFFSET) ignoring {Uni}, <F16> 53 4.2;
+        Tex|TexBase {GEOMETRY} {V2} <F16x2> <F32> (TEXEL, PLACE, OFFSET, DEPTH) ignoring {Uni};
+        Tex|TexBase {FLAT|D2ms|A2dms} {V2} <F16x2> <S32> (TEXEL, PLACE, OFFSET) ignoring {Uni};
+        TexLevel {GEOMETRY} {V4} <CHANNEL> <F32> (TEXEL, PLACE, LEVEL, OFFSET, DEPTH) ignoring {Uni} since 20 3.1, <F16> 53 4.2;
+        TexLevel {FLAT} {V4} <CHANNEL> <S32> (TEXEL, PLACE, LEVEL, OFFSET) ignoring {Uni} since 20 3.1, <F16> 53 4.2;
+        TexLevel {GEOMETRY} {V2} <F16x2> <F32> (TEXEL, PLACE, LEVEL, OFFSET, DEPTH) ignoring {Uni} since 20 3.1;
+        TexLevel {FLAT} {V2} <F16x2> <S32> (TEXEL, PLACE, LEVEL, OFFSET) ignoring {Uni} since 20 3.1;
+        TexGrad {GEOMETRY} {V4} <CHANNEL> <F32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET, DEPTH)
+            ignoring {Uni} since 20 3.1, <F16> 53 4.2, {Cube|Acube} 20 4.3;
+        TexGrad {FLAT} {V4} <CHANNEL> <S32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET) ignoring {Uni} since 20 3.1, <F16> 53 4.2;
+        TexGrad {GEOMETRY} {V2} <F16x2> <F32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET, DEPTH)
+            ignoring {Uni} since 20 3.1, {Cube|Acube} 20 4.3;
+        TexGrad {FLAT} {V2} <F16x2> <S32> (TEXEL, PLACE, GRADIENT, GRADIENT, OFFSET) ignoring {Uni} since 20 3.1;
+        Tld4 {Red|Green|Blue|Alpha} {D2|A2d|Cube|Acube} {V4} <WORD|F32> <F32> (TEXEL, PLACE, OFFSET, DEPTH)
+            ignoring {Uni} since 20 2.2, {A2d|Cube|Acube} 30 4.3;
+    }
+    Txq "txq", Suq "suq" => performs(texture::query) {
+        Txq {SIZE|FORMAT|SAMPLING|NumMipmapLevels|NumSamples} <B32> (D.loose(), OBJECT) since 10 1.5;
+        Suq {SIZE|FORMAT|MemoryLayout} <B32> (D, OBJECT) since 10 1.5;
+    }
+    TxqLevel "txq.level" => refused("`.level` is not supported in this instruction") {
+        {SIZE} <B32> (D.loose(), OBJECT, source(S32).loose()) since 30 4.3;
+    }
+    SuldB "suld.b", SustB "sust.b" => performs(texture::surface, Surface) {
+        SuldB {FLAT} {OUTSIDE} [Ca|Cg|Cs|Cv] [V2|V4] <B8|BITS> (D.wider().vector(), OBJECT) since 10 1.5, {D3|A1d|A2d} 20 3.0;
+        SustB {FLAT} {OUTSIDE} [Wb|Cg|Cs|Wt] [V2|V4] <B8|BITS> (OBJECT, A.wider().vector()) since 10 1.5, {D3|A1d|A2d} 20 3.0;
+    }
+    SustP "sust.p" => refused("only the unformatted `.b` form is supported") { (..) since 20 2.0; }
+    Sured "sured" => refused("this instruction is not supported") { (..) since 20 2.0; }
+    Istypep "istypep" => refused("this instruction is not supported") { (..) since 30 4.0; }
 }
