@@ -1,4 +1,4 @@
-//! The lists of forms. `docs/ptx.md` describes their notation.
+//! The lists of forms. `docs/developing.md` describes their notation.
 
 use anywarp_ptx::syntax::Type;
 
