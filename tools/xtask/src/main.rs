@@ -32,7 +32,7 @@ fn main() -> ExitCode {
         ["clients", ref names @ ..] => clients(names),
         ["bench", ref names @ ..] => bench::run_all(names),
         ["lint"] => lint::run_all(),
-        ["bindings"] => bindings(),
+        ["bindings"] => run(cargo().args(["run", "--quiet", "--package", "anywarp-sys-gen"])),
         ["dist"] => run(cargo().args(["run", "--quiet", "--package", "anywarp-dist"])),
         ["test-install"] => install::test(),
         ["package"] => install::package(),
@@ -79,13 +79,4 @@ fn test(arguments: &[&str]) -> io::Result<()> {
 fn clients(names: &[&str]) -> io::Result<()> {
     let suites = ["test", "--package", "anywarp-clients", "--test", "third_party"];
     run(cargo().args(suites).args(["--", "--include-ignored", "--nocapture"]).args(names))
-}
-
-fn bindings() -> io::Result<()> {
-    let mut generator = cargo();
-    generator.args(["run", "--quiet", "--package", "anywarp-sys-gen", "--"]);
-    for tool in [Tool::Cuda12, Tool::Cuda13] {
-        generator.arg(format!("--{}", tool.name())).arg(tool.install()?.join("include"));
-    }
-    run(&mut generator)
 }

@@ -28,7 +28,7 @@ macro_rules! record {
 /// How Rust lays out one C type.
 #[cfg(feature = "layouts")]
 pub struct Layout {
-    /// The type as C spells it.
+    /// The type as C++ spells it.
     pub c_type: &'static str,
     /// Its size in bytes.
     pub size: usize,
@@ -39,11 +39,11 @@ pub struct Layout {
 }
 
 macro_rules! layouts {
-    ($($name:ident $c_type:literal { $($($member:ident).+),* })*) => {
+    ($($name:ident { $($($member:ident).+),* })*) => {
         /// The layout of every structure and union.
         #[cfg(feature = "layouts")]
         pub const LAYOUTS: &[crate::Layout] = &[$(crate::Layout {
-            c_type: $c_type,
+            c_type: stringify!($name),
             size: size_of::<$name>(),
             align: align_of::<$name>(),
             members: &[$((stringify!($($member).+), std::mem::offset_of!($name, $($member).+))),*],

@@ -10,11 +10,11 @@ use anywarp_sys::runtime::{v12, v13};
 use anywarp_sys::{Layout, driver};
 use object::{Object, ObjectSymbol};
 
-/// The C compiler, reading one of the generator's lists of headers.
+/// The C++ compiler, reading one of the generator's lists of headers.
 fn cc(toolkit: Tool, header: &str) -> Command {
     let ours = xtask::workspace().join("tools/sys-gen/c");
     let mut cc = Command::new("cc");
-    cc.args(["-w", "-fsyntax-only", "-x", "c", "-I"]).arg(toolkit.root().join("include"));
+    cc.args(["-w", "-fsyntax-only", "-x", "c++", "-I"]).arg(toolkit.root().join("include"));
     cc.arg("-I").arg(ours.join("foreign")).arg("-include").arg(ours.join(header));
     cc
 }
@@ -28,9 +28,9 @@ fn assert_layouts(mut cc: Command, layouts: &[Layout]) {
             format!("offsetof({c_type}, {}) == {offset}", path.replace("anon.", "").replace("r#", ""))
         });
         for fact in
-            offsets.chain([format!("sizeof({c_type}) == {size}"), format!("_Alignof({c_type}) == {align}")])
+            offsets.chain([format!("sizeof({c_type}) == {size}"), format!("alignof({c_type}) == {align}")])
         {
-            checks += &format!("_Static_assert({fact}, \"{fact}\");\n");
+            checks += &format!("static_assert({fact}, \"{fact}\");\n");
         }
     }
     let source = tempfile::NamedTempFile::new().unwrap();
@@ -52,20 +52,6 @@ fn each_runtimes_structures_have_the_headers_sizes_and_offsets() {
     for (toolkit, layouts) in [(Tool::Cuda12, v12::LAYOUTS), (Tool::Cuda13, v13::LAYOUTS)] {
         if have(toolkit) {
             assert_layouts(cc(toolkit, "runtime.h"), layouts);
-        }
-    }
-}
-
-#[test]
-fn the_generated_bindings_are_current() {
-    if have(Tool::Cuda12) && have(Tool::Cuda13) {
-        let [cuda12, cuda13] = [Tool::Cuda12, Tool::Cuda13].map(|toolkit| [toolkit.root().join("include")]);
-        for (path, text) in anywarp_sys_gen::generate(&cuda12, &cuda13).unwrap() {
-            assert!(
-                fs::read_to_string(&path).unwrap() == text,
-                "{} is stale: run `cargo xtask bindings`",
-                path.display()
-            );
         }
     }
 }
@@ -95,7 +81,7 @@ fn assert_same(ours: &BTreeSet<(String, String)>, expected: &BTreeSet<(String, S
     assert!(differences.is_empty(), "only one side has {differences:?}");
 }
 
-/// The lists come from the headers, as [`the_generated_bindings_are_current`] shows.
+/// The lists come from the headers, as the test of `tools/sys-gen` shows.
 #[test]
 fn each_library_exports_its_headers_functions_and_no_others() {
     let driver = [

@@ -26,6 +26,8 @@ pub enum Tool {
     Nvcc12,
     /// clang 19 with its NVPTX back end, as Zig's wheel ships it. Compile with it, and link with `c++`.
     Clang,
+    /// The folder of `libclang.so`, for `bindgen`.
+    LibClang,
     /// Vulkan's `include/` from conda-forge, since Debian 12's predates `VK_NV_cuda_kernel_launch`.
     VulkanHeaders,
     /// Python with NumPy.

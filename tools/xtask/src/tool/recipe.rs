@@ -66,6 +66,9 @@ impl Recipe {
             Tool::Clang => Self::new("clang", Source::PyPi, &["ziglang==0.14.1"])
                 .rooted("ziglang")
                 .running(&["zig", "clang"]),
+            Tool::LibClang => {
+                Self::new("libclang", Source::PyPi, &["libclang==18.1.1"]).rooted("clang/native")
+            }
             Tool::VulkanHeaders => Self::new("vulkan-headers", Source::Conda, &["libvulkan-headers=1.4"]),
             Tool::Python => Self::new("python", Source::PyPi, &["numpy==2.*"]).running(&[SYSTEM_PYTHON]),
             Tool::Linters => {

@@ -3,15 +3,18 @@
 use std::ffi::*;
 use super::driver_types::*;
 pub use super::runtime13_types::*;
+pub const CUDART_VERSION: u32 = 12090;
+pub const cudaCooperativeLaunchMultiDeviceNoPreSync: u32 = 1;
+pub const cudaCooperativeLaunchMultiDeviceNoPostSync: u32 = 2;
+record! { struct cudaResourceDesc {
+    pub resType: cudaResourceType,
+    pub res: cudaResourceDesc_res,
+} }
 record! { union cudaResourceDesc_res {
     pub array: cudaResourceDesc_res_array,
     pub mipmap: cudaResourceDesc_res_mipmap,
     pub linear: cudaResourceDesc_res_linear,
     pub pitch2D: cudaResourceDesc_res_pitch2D,
-} }
-record! { struct cudaResourceDesc {
-    pub resType: cudaResourceType,
-    pub res: cudaResourceDesc_res,
 } }
 record! { struct cudaResourceViewDesc {
     pub format: cudaResourceViewFormat,
@@ -151,6 +154,15 @@ record! { struct cudaExternalSemaphoreHandleDesc {
     pub handle: cudaExternalSemaphoreHandleDesc_handle,
     pub flags: c_uint,
 } }
+record! { struct cudaExternalSemaphoreSignalParams_v1 {
+    pub params: cudaExternalSemaphoreSignalParams_v1_params,
+    pub flags: c_uint,
+} }
+record! { struct cudaExternalSemaphoreSignalParams_v1_params {
+    pub fence: cudaExternalSemaphoreSignalParams_v1_params_fence,
+    pub nvSciSync: cudaExternalSemaphoreSignalParams_v1_params_nvSciSync,
+    pub keyedMutex: cudaExternalSemaphoreSignalParams_v1_params_keyedMutex,
+} }
 record! { struct cudaExternalSemaphoreSignalParams_v1_params_fence {
     pub value: c_ulonglong,
 } }
@@ -161,14 +173,14 @@ record! { union cudaExternalSemaphoreSignalParams_v1_params_nvSciSync {
 record! { struct cudaExternalSemaphoreSignalParams_v1_params_keyedMutex {
     pub key: c_ulonglong,
 } }
-record! { struct cudaExternalSemaphoreSignalParams_v1_params {
-    pub fence: cudaExternalSemaphoreSignalParams_v1_params_fence,
-    pub nvSciSync: cudaExternalSemaphoreSignalParams_v1_params_nvSciSync,
-    pub keyedMutex: cudaExternalSemaphoreSignalParams_v1_params_keyedMutex,
-} }
-record! { struct cudaExternalSemaphoreSignalParams_v1 {
-    pub params: cudaExternalSemaphoreSignalParams_v1_params,
+record! { struct cudaExternalSemaphoreWaitParams_v1 {
+    pub params: cudaExternalSemaphoreWaitParams_v1_params,
     pub flags: c_uint,
+} }
+record! { struct cudaExternalSemaphoreWaitParams_v1_params {
+    pub fence: cudaExternalSemaphoreWaitParams_v1_params_fence,
+    pub nvSciSync: cudaExternalSemaphoreWaitParams_v1_params_nvSciSync,
+    pub keyedMutex: cudaExternalSemaphoreWaitParams_v1_params_keyedMutex,
 } }
 record! { struct cudaExternalSemaphoreWaitParams_v1_params_fence {
     pub value: c_ulonglong,
@@ -180,15 +192,6 @@ record! { union cudaExternalSemaphoreWaitParams_v1_params_nvSciSync {
 record! { struct cudaExternalSemaphoreWaitParams_v1_params_keyedMutex {
     pub key: c_ulonglong,
     pub timeoutMs: c_uint,
-} }
-record! { struct cudaExternalSemaphoreWaitParams_v1_params {
-    pub fence: cudaExternalSemaphoreWaitParams_v1_params_fence,
-    pub nvSciSync: cudaExternalSemaphoreWaitParams_v1_params_nvSciSync,
-    pub keyedMutex: cudaExternalSemaphoreWaitParams_v1_params_keyedMutex,
-} }
-record! { struct cudaExternalSemaphoreWaitParams_v1 {
-    pub params: cudaExternalSemaphoreWaitParams_v1_params,
-    pub flags: c_uint,
 } }
 pub const cudaCGScopeMultiGrid: cudaCGScope = 2;
 record! { union cudaLaunchAttributeValue {
@@ -221,124 +224,121 @@ record! { struct cudaLaunchConfig_t {
     pub attrs: *mut cudaLaunchAttribute,
     pub numAttrs: c_uint,
 } }
-pub const CUDART_VERSION: c_uint = 12090;
-pub const cudaCooperativeLaunchMultiDeviceNoPreSync: c_uint = 1;
-pub const cudaCooperativeLaunchMultiDeviceNoPostSync: c_uint = 2;
 layouts! {
-    char1 "struct char1" { x }
-    uchar1 "struct uchar1" { x }
-    char2 "struct char2" { x, y }
-    uchar2 "struct uchar2" { x, y }
-    char3 "struct char3" { x, y, z }
-    uchar3 "struct uchar3" { x, y, z }
-    char4 "struct char4" { x, y, z, w }
-    uchar4 "struct uchar4" { x, y, z, w }
-    short1 "struct short1" { x }
-    ushort1 "struct ushort1" { x }
-    short2 "struct short2" { x, y }
-    ushort2 "struct ushort2" { x, y }
-    short3 "struct short3" { x, y, z }
-    ushort3 "struct ushort3" { x, y, z }
-    short4 "struct short4" { x, y, z, w }
-    ushort4 "struct ushort4" { x, y, z, w }
-    int1 "struct int1" { x }
-    uint1 "struct uint1" { x }
-    int2 "struct int2" { x, y }
-    uint2 "struct uint2" { x, y }
-    int3 "struct int3" { x, y, z }
-    uint3 "struct uint3" { x, y, z }
-    int4 "struct int4" { x, y, z, w }
-    uint4 "struct uint4" { x, y, z, w }
-    long1 "struct long1" { x }
-    ulong1 "struct ulong1" { x }
-    long2 "struct long2" { x, y }
-    ulong2 "struct ulong2" { x, y }
-    long3 "struct long3" { x, y, z }
-    ulong3 "struct ulong3" { x, y, z }
-    long4 "struct long4" { x, y, z, w }
-    ulong4 "struct ulong4" { x, y, z, w }
-    float1 "struct float1" { x }
-    float2 "struct float2" { x, y }
-    float3 "struct float3" { x, y, z }
-    float4 "struct float4" { x, y, z, w }
-    longlong1 "struct longlong1" { x }
-    ulonglong1 "struct ulonglong1" { x }
-    longlong2 "struct longlong2" { x, y }
-    ulonglong2 "struct ulonglong2" { x, y }
-    longlong3 "struct longlong3" { x, y, z }
-    ulonglong3 "struct ulonglong3" { x, y, z }
-    longlong4 "struct longlong4" { x, y, z, w }
-    ulonglong4 "struct ulonglong4" { x, y, z, w }
-    double1 "struct double1" { x }
-    double2 "struct double2" { x, y }
-    double3 "struct double3" { x, y, z }
-    double4 "struct double4" { x, y, z, w }
-    dim3 "struct dim3" { x, y, z }
-    cudaChannelFormatDesc "struct cudaChannelFormatDesc" { x, y, z, w, f }
-    cudaArraySparseProperties "struct cudaArraySparseProperties" { tileExtent, tileExtent.width, tileExtent.height, tileExtent.depth, miptailFirstLevel, miptailSize, flags, reserved }
-    cudaArrayMemoryRequirements "struct cudaArrayMemoryRequirements" { size, alignment, reserved }
-    cudaPitchedPtr "struct cudaPitchedPtr" { ptr, pitch, xsize, ysize }
-    cudaExtent "struct cudaExtent" { width, height, depth }
-    cudaPos "struct cudaPos" { x, y, z }
-    cudaMemcpy3DParms "struct cudaMemcpy3DParms" { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, extent, kind }
-    cudaMemcpyNodeParams "struct cudaMemcpyNodeParams" { flags, reserved, copyParams }
-    cudaMemcpy3DPeerParms "struct cudaMemcpy3DPeerParms" { srcArray, srcPos, srcPtr, srcDevice, dstArray, dstPos, dstPtr, dstDevice, extent }
-    cudaMemsetParams "struct cudaMemsetParams" { dst, pitch, value, elementSize, width, height }
-    cudaMemsetParamsV2 "struct cudaMemsetParamsV2" { dst, pitch, value, elementSize, width, height }
-    cudaAccessPolicyWindow "struct cudaAccessPolicyWindow" { base_ptr, num_bytes, hitRatio, hitProp, missProp }
-    cudaHostNodeParams "struct cudaHostNodeParams" { r#fn, userData }
-    cudaHostNodeParamsV2 "struct cudaHostNodeParamsV2" { r#fn, userData }
-    cudaResourceDesc "struct cudaResourceDesc" { resType, res, res.array, res.array.array, res.mipmap, res.mipmap.mipmap, res.linear, res.linear.devPtr, res.linear.desc, res.linear.sizeInBytes, res.pitch2D, res.pitch2D.devPtr, res.pitch2D.desc, res.pitch2D.width, res.pitch2D.height, res.pitch2D.pitchInBytes }
-    cudaResourceViewDesc "struct cudaResourceViewDesc" { format, width, height, depth, firstMipmapLevel, lastMipmapLevel, firstLayer, lastLayer }
-    cudaPointerAttributes "struct cudaPointerAttributes" { r#type, device, devicePointer, hostPointer }
-    cudaFuncAttributes "struct cudaFuncAttributes" { sharedSizeBytes, constSizeBytes, localSizeBytes, maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, cacheModeCA, maxDynamicSharedSizeBytes, preferredShmemCarveout, clusterDimMustBeSet, requiredClusterWidth, requiredClusterHeight, requiredClusterDepth, clusterSchedulingPolicyPreference, nonPortableClusterSizeAllowed, reserved }
-    cudaMemLocation "struct cudaMemLocation" { r#type, id }
-    cudaMemAccessDesc "struct cudaMemAccessDesc" { location, flags }
-    cudaMemPoolProps "struct cudaMemPoolProps" { allocType, handleTypes, location, win32SecurityAttributes, maxSize, usage, reserved }
-    cudaMemPoolPtrExportData "struct cudaMemPoolPtrExportData" { reserved }
-    cudaMemAllocNodeParams "struct cudaMemAllocNodeParams" { poolProps, accessDescs, accessDescCount, bytesize, dptr }
-    cudaMemAllocNodeParamsV2 "struct cudaMemAllocNodeParamsV2" { poolProps, accessDescs, accessDescCount, bytesize, dptr }
-    cudaMemFreeNodeParams "struct cudaMemFreeNodeParams" { dptr }
-    cudaMemcpyAttributes "struct cudaMemcpyAttributes" { srcAccessOrder, srcLocHint, dstLocHint, flags }
-    cudaOffset3D "struct cudaOffset3D" { x, y, z }
-    cudaMemcpy3DOperand "struct cudaMemcpy3DOperand" { r#type, op, op.ptr, op.ptr.ptr, op.ptr.rowLength, op.ptr.layerHeight, op.ptr.locHint, op.array, op.array.array, op.array.offset }
-    cudaMemcpy3DBatchOp "struct cudaMemcpy3DBatchOp" { src, dst, extent, srcAccessOrder, flags }
-    CUuuid_st "struct CUuuid_st" { bytes }
-    cudaDeviceProp "struct cudaDeviceProp" { name, uuid, luid, luidDeviceNodeMask, totalGlobalMem, sharedMemPerBlock, regsPerBlock, warpSize, memPitch, maxThreadsPerBlock, maxThreadsDim, maxGridSize, clockRate, totalConstMem, major, minor, textureAlignment, texturePitchAlignment, deviceOverlap, multiProcessorCount, kernelExecTimeoutEnabled, integrated, canMapHostMemory, computeMode, maxTexture1D, maxTexture1DMipmap, maxTexture1DLinear, maxTexture2D, maxTexture2DMipmap, maxTexture2DLinear, maxTexture2DGather, maxTexture3D, maxTexture3DAlt, maxTextureCubemap, maxTexture1DLayered, maxTexture2DLayered, maxTextureCubemapLayered, maxSurface1D, maxSurface2D, maxSurface3D, maxSurface1DLayered, maxSurface2DLayered, maxSurfaceCubemap, maxSurfaceCubemapLayered, surfaceAlignment, concurrentKernels, ECCEnabled, pciBusID, pciDeviceID, pciDomainID, tccDriver, asyncEngineCount, unifiedAddressing, memoryClockRate, memoryBusWidth, l2CacheSize, persistingL2CacheMaxSize, maxThreadsPerMultiProcessor, streamPrioritiesSupported, globalL1CacheSupported, localL1CacheSupported, sharedMemPerMultiprocessor, regsPerMultiprocessor, managedMemory, isMultiGpuBoard, multiGpuBoardGroupID, hostNativeAtomicSupported, singleToDoublePrecisionPerfRatio, pageableMemoryAccess, concurrentManagedAccess, computePreemptionSupported, canUseHostPointerForRegisteredMem, cooperativeLaunch, cooperativeMultiDeviceLaunch, sharedMemPerBlockOptin, pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost, maxBlocksPerMultiProcessor, accessPolicyMaxWindowSize, reservedSharedMemPerBlock, hostRegisterSupported, sparseCudaArraySupported, hostRegisterReadOnlySupported, timelineSemaphoreInteropSupported, memoryPoolsSupported, gpuDirectRDMASupported, gpuDirectRDMAFlushWritesOptions, gpuDirectRDMAWritesOrdering, memoryPoolSupportedHandleTypes, deferredMappingCudaArraySupported, ipcEventSupported, clusterLaunch, unifiedFunctionPointers, reserved }
-    cudaIpcEventHandle_t "cudaIpcEventHandle_t" { reserved }
-    cudaIpcMemHandle_t "cudaIpcMemHandle_t" { reserved }
-    cudaMemFabricHandle_t "cudaMemFabricHandle_t" { reserved }
-    cudaExternalMemoryHandleDesc "struct cudaExternalMemoryHandleDesc" { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciBufObject, size, flags }
-    cudaExternalMemoryBufferDesc "struct cudaExternalMemoryBufferDesc" { offset, size, flags }
-    cudaExternalMemoryMipmappedArrayDesc "struct cudaExternalMemoryMipmappedArrayDesc" { offset, formatDesc, extent, flags, numLevels }
-    cudaExternalSemaphoreHandleDesc "struct cudaExternalSemaphoreHandleDesc" { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciSyncObj, flags }
-    cudaExternalSemaphoreSignalParams_v1 "struct cudaExternalSemaphoreSignalParams_v1" { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, flags }
-    cudaExternalSemaphoreWaitParams_v1 "struct cudaExternalSemaphoreWaitParams_v1" { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.keyedMutex.timeoutMs, flags }
-    cudaExternalSemaphoreSignalParams "struct cudaExternalSemaphoreSignalParams" { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.reserved, flags, reserved }
-    cudaExternalSemaphoreWaitParams "struct cudaExternalSemaphoreWaitParams" { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.keyedMutex.timeoutMs, params.reserved, flags, reserved }
-    cudalibraryHostUniversalFunctionAndDataTable "struct cudalibraryHostUniversalFunctionAndDataTable" { functionTable, functionWindowSize, dataTable, dataWindowSize }
-    cudaLaunchParams "struct cudaLaunchParams" { func, gridDim, blockDim, args, sharedMem, stream }
-    cudaKernelNodeParams "struct cudaKernelNodeParams" { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
-    cudaKernelNodeParamsV2 "struct cudaKernelNodeParamsV2" { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
-    cudaExternalSemaphoreSignalNodeParams "struct cudaExternalSemaphoreSignalNodeParams" { extSemArray, paramsArray, numExtSems }
-    cudaExternalSemaphoreSignalNodeParamsV2 "struct cudaExternalSemaphoreSignalNodeParamsV2" { extSemArray, paramsArray, numExtSems }
-    cudaExternalSemaphoreWaitNodeParams "struct cudaExternalSemaphoreWaitNodeParams" { extSemArray, paramsArray, numExtSems }
-    cudaExternalSemaphoreWaitNodeParamsV2 "struct cudaExternalSemaphoreWaitNodeParamsV2" { extSemArray, paramsArray, numExtSems }
-    cudaConditionalNodeParams "struct cudaConditionalNodeParams" { handle, r#type, size, phGraph_out }
-    cudaChildGraphNodeParams "struct cudaChildGraphNodeParams" { graph, ownership }
-    cudaEventRecordNodeParams "struct cudaEventRecordNodeParams" { event }
-    cudaEventWaitNodeParams "struct cudaEventWaitNodeParams" { event }
-    cudaGraphNodeParams "struct cudaGraphNodeParams" { r#type, reserved0, anon.reserved1, anon.kernel, anon.memcpy, anon.memset, anon.host, anon.graph, anon.eventWait, anon.eventRecord, anon.extSemSignal, anon.extSemWait, anon.alloc, anon.free, anon.conditional, reserved2 }
-    cudaGraphEdgeData "cudaGraphEdgeData" { from_port, to_port, r#type, reserved }
-    cudaGraphInstantiateParams "cudaGraphInstantiateParams" { flags, uploadStream, errNode_out, result_out }
-    cudaGraphExecUpdateResultInfo "cudaGraphExecUpdateResultInfo" { result, errorNode, errorFromNode }
-    cudaGraphKernelNodeUpdate "struct cudaGraphKernelNodeUpdate" { node, field, updateData, updateData.gridDim, updateData.param, updateData.param.pValue, updateData.param.offset, updateData.param.size, updateData.isEnabled }
-    cudaLaunchMemSyncDomainMap "cudaLaunchMemSyncDomainMap" { default_, remote }
-    cudaLaunchAttributeValue "cudaLaunchAttributeValue" { pad, accessPolicyWindow, cooperative, syncPolicy, clusterDim, clusterDim.x, clusterDim.y, clusterDim.z, clusterSchedulingPolicyPreference, programmaticStreamSerializationAllowed, programmaticEvent, programmaticEvent.event, programmaticEvent.flags, programmaticEvent.triggerAtBlockStart, priority, memSyncDomainMap, memSyncDomain, preferredClusterDim, preferredClusterDim.x, preferredClusterDim.y, preferredClusterDim.z, launchCompletionEvent, launchCompletionEvent.event, launchCompletionEvent.flags, deviceUpdatableKernelNode, deviceUpdatableKernelNode.deviceUpdatable, deviceUpdatableKernelNode.devNode, sharedMemCarveout }
-    cudaLaunchAttribute "cudaLaunchAttribute" { id, pad, val }
-    cudaLaunchConfig_t "cudaLaunchConfig_t" { gridDim, blockDim, dynamicSmemBytes, stream, attrs, numAttrs }
-    cudaAsyncNotificationInfo_t "cudaAsyncNotificationInfo_t" { r#type, info, info.overBudget, info.overBudget.bytesOverBudget }
-    cudaTextureDesc "struct cudaTextureDesc" { addressMode, filterMode, readMode, sRGB, borderColor, normalizedCoords, maxAnisotropy, mipmapFilterMode, mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp, disableTrilinearOptimization, seamlessCubemap }
-    cudaEglPlaneDesc "cudaEglPlaneDesc" { width, height, depth, pitch, numChannels, channelDesc, reserved }
-    cudaEglFrame "cudaEglFrame" { frame, frame.pArray, frame.pPitch, planeDesc, planeCount, frameType, eglColorFormat }
+    char1 { x }
+    uchar1 { x }
+    char2 { x, y }
+    uchar2 { x, y }
+    char3 { x, y, z }
+    uchar3 { x, y, z }
+    char4 { x, y, z, w }
+    uchar4 { x, y, z, w }
+    short1 { x }
+    ushort1 { x }
+    short2 { x, y }
+    ushort2 { x, y }
+    short3 { x, y, z }
+    ushort3 { x, y, z }
+    short4 { x, y, z, w }
+    ushort4 { x, y, z, w }
+    int1 { x }
+    uint1 { x }
+    int2 { x, y }
+    uint2 { x, y }
+    int3 { x, y, z }
+    uint3 { x, y, z }
+    int4 { x, y, z, w }
+    uint4 { x, y, z, w }
+    long1 { x }
+    ulong1 { x }
+    long2 { x, y }
+    ulong2 { x, y }
+    long3 { x, y, z }
+    ulong3 { x, y, z }
+    long4 { x, y, z, w }
+    ulong4 { x, y, z, w }
+    float1 { x }
+    float2 { x, y }
+    float3 { x, y, z }
+    float4 { x, y, z, w }
+    longlong1 { x }
+    ulonglong1 { x }
+    longlong2 { x, y }
+    ulonglong2 { x, y }
+    longlong3 { x, y, z }
+    ulonglong3 { x, y, z }
+    longlong4 { x, y, z, w }
+    ulonglong4 { x, y, z, w }
+    double1 { x }
+    double2 { x, y }
+    double3 { x, y, z }
+    double4 { x, y, z, w }
+    dim3 { x, y, z }
+    cudaChannelFormatDesc { x, y, z, w, f }
+    cudaArraySparseProperties { tileExtent, tileExtent.width, tileExtent.height, tileExtent.depth, miptailFirstLevel, miptailSize, flags, reserved }
+    cudaArrayMemoryRequirements { size, alignment, reserved }
+    cudaPitchedPtr { ptr, pitch, xsize, ysize }
+    cudaExtent { width, height, depth }
+    cudaPos { x, y, z }
+    cudaMemcpy3DParms { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, extent, kind }
+    cudaMemcpyNodeParams { flags, reserved, copyParams }
+    cudaMemcpy3DPeerParms { srcArray, srcPos, srcPtr, srcDevice, dstArray, dstPos, dstPtr, dstDevice, extent }
+    cudaMemsetParams { dst, pitch, value, elementSize, width, height }
+    cudaMemsetParamsV2 { dst, pitch, value, elementSize, width, height }
+    cudaAccessPolicyWindow { base_ptr, num_bytes, hitRatio, hitProp, missProp }
+    cudaHostNodeParams { r#fn, userData }
+    cudaHostNodeParamsV2 { r#fn, userData }
+    cudaResourceDesc { resType, res, res.array, res.array.array, res.mipmap, res.mipmap.mipmap, res.linear, res.linear.devPtr, res.linear.desc, res.linear.sizeInBytes, res.pitch2D, res.pitch2D.devPtr, res.pitch2D.desc, res.pitch2D.width, res.pitch2D.height, res.pitch2D.pitchInBytes }
+    cudaResourceViewDesc { format, width, height, depth, firstMipmapLevel, lastMipmapLevel, firstLayer, lastLayer }
+    cudaPointerAttributes { r#type, device, devicePointer, hostPointer }
+    cudaFuncAttributes { sharedSizeBytes, constSizeBytes, localSizeBytes, maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, cacheModeCA, maxDynamicSharedSizeBytes, preferredShmemCarveout, clusterDimMustBeSet, requiredClusterWidth, requiredClusterHeight, requiredClusterDepth, clusterSchedulingPolicyPreference, nonPortableClusterSizeAllowed, reserved }
+    cudaMemLocation { r#type, id }
+    cudaMemAccessDesc { location, flags }
+    cudaMemPoolProps { allocType, handleTypes, location, win32SecurityAttributes, maxSize, usage, reserved }
+    cudaMemPoolPtrExportData { reserved }
+    cudaMemAllocNodeParams { poolProps, accessDescs, accessDescCount, bytesize, dptr }
+    cudaMemAllocNodeParamsV2 { poolProps, accessDescs, accessDescCount, bytesize, dptr }
+    cudaMemFreeNodeParams { dptr }
+    cudaMemcpyAttributes { srcAccessOrder, srcLocHint, dstLocHint, flags }
+    cudaOffset3D { x, y, z }
+    cudaMemcpy3DOperand { r#type, op, op.ptr, op.ptr.ptr, op.ptr.rowLength, op.ptr.layerHeight, op.ptr.locHint, op.array, op.array.array, op.array.offset }
+    cudaMemcpy3DBatchOp { src, dst, extent, srcAccessOrder, flags }
+    CUuuid { bytes }
+    cudaDeviceProp { name, uuid, luid, luidDeviceNodeMask, totalGlobalMem, sharedMemPerBlock, regsPerBlock, warpSize, memPitch, maxThreadsPerBlock, maxThreadsDim, maxGridSize, clockRate, totalConstMem, major, minor, textureAlignment, texturePitchAlignment, deviceOverlap, multiProcessorCount, kernelExecTimeoutEnabled, integrated, canMapHostMemory, computeMode, maxTexture1D, maxTexture1DMipmap, maxTexture1DLinear, maxTexture2D, maxTexture2DMipmap, maxTexture2DLinear, maxTexture2DGather, maxTexture3D, maxTexture3DAlt, maxTextureCubemap, maxTexture1DLayered, maxTexture2DLayered, maxTextureCubemapLayered, maxSurface1D, maxSurface2D, maxSurface3D, maxSurface1DLayered, maxSurface2DLayered, maxSurfaceCubemap, maxSurfaceCubemapLayered, surfaceAlignment, concurrentKernels, ECCEnabled, pciBusID, pciDeviceID, pciDomainID, tccDriver, asyncEngineCount, unifiedAddressing, memoryClockRate, memoryBusWidth, l2CacheSize, persistingL2CacheMaxSize, maxThreadsPerMultiProcessor, streamPrioritiesSupported, globalL1CacheSupported, localL1CacheSupported, sharedMemPerMultiprocessor, regsPerMultiprocessor, managedMemory, isMultiGpuBoard, multiGpuBoardGroupID, hostNativeAtomicSupported, singleToDoublePrecisionPerfRatio, pageableMemoryAccess, concurrentManagedAccess, computePreemptionSupported, canUseHostPointerForRegisteredMem, cooperativeLaunch, cooperativeMultiDeviceLaunch, sharedMemPerBlockOptin, pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost, maxBlocksPerMultiProcessor, accessPolicyMaxWindowSize, reservedSharedMemPerBlock, hostRegisterSupported, sparseCudaArraySupported, hostRegisterReadOnlySupported, timelineSemaphoreInteropSupported, memoryPoolsSupported, gpuDirectRDMASupported, gpuDirectRDMAFlushWritesOptions, gpuDirectRDMAWritesOrdering, memoryPoolSupportedHandleTypes, deferredMappingCudaArraySupported, ipcEventSupported, clusterLaunch, unifiedFunctionPointers, reserved }
+    cudaIpcEventHandle_t { reserved }
+    cudaIpcMemHandle_t { reserved }
+    cudaMemFabricHandle_t { reserved }
+    cudaExternalMemoryHandleDesc { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciBufObject, size, flags }
+    cudaExternalMemoryBufferDesc { offset, size, flags }
+    cudaExternalMemoryMipmappedArrayDesc { offset, formatDesc, extent, flags, numLevels }
+    cudaExternalSemaphoreHandleDesc { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciSyncObj, flags }
+    cudaExternalSemaphoreSignalParams_v1 { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, flags }
+    cudaExternalSemaphoreWaitParams_v1 { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.keyedMutex.timeoutMs, flags }
+    cudaExternalSemaphoreSignalParams { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.reserved, flags, reserved }
+    cudaExternalSemaphoreWaitParams { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.keyedMutex.timeoutMs, params.reserved, flags, reserved }
+    cudalibraryHostUniversalFunctionAndDataTable { functionTable, functionWindowSize, dataTable, dataWindowSize }
+    cudaLaunchParams { func, gridDim, blockDim, args, sharedMem, stream }
+    cudaKernelNodeParams { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
+    cudaKernelNodeParamsV2 { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
+    cudaExternalSemaphoreSignalNodeParams { extSemArray, paramsArray, numExtSems }
+    cudaExternalSemaphoreSignalNodeParamsV2 { extSemArray, paramsArray, numExtSems }
+    cudaExternalSemaphoreWaitNodeParams { extSemArray, paramsArray, numExtSems }
+    cudaExternalSemaphoreWaitNodeParamsV2 { extSemArray, paramsArray, numExtSems }
+    cudaConditionalNodeParams { handle, r#type, size, phGraph_out }
+    cudaChildGraphNodeParams { graph, ownership }
+    cudaEventRecordNodeParams { event }
+    cudaEventWaitNodeParams { event }
+    cudaGraphNodeParams { r#type, reserved0, anon.reserved1, anon.kernel, anon.memcpy, anon.memset, anon.host, anon.graph, anon.eventWait, anon.eventRecord, anon.extSemSignal, anon.extSemWait, anon.alloc, anon.free, anon.conditional, reserved2 }
+    cudaGraphEdgeData { from_port, to_port, r#type, reserved }
+    cudaGraphInstantiateParams { flags, uploadStream, errNode_out, result_out }
+    cudaGraphExecUpdateResultInfo { result, errorNode, errorFromNode }
+    cudaGraphKernelNodeUpdate { node, field, updateData, updateData.gridDim, updateData.param, updateData.param.pValue, updateData.param.offset, updateData.param.size, updateData.isEnabled }
+    cudaLaunchMemSyncDomainMap { default_, remote }
+    cudaLaunchAttributeValue { pad, accessPolicyWindow, cooperative, syncPolicy, clusterDim, clusterDim.x, clusterDim.y, clusterDim.z, clusterSchedulingPolicyPreference, programmaticStreamSerializationAllowed, programmaticEvent, programmaticEvent.event, programmaticEvent.flags, programmaticEvent.triggerAtBlockStart, priority, memSyncDomainMap, memSyncDomain, preferredClusterDim, preferredClusterDim.x, preferredClusterDim.y, preferredClusterDim.z, launchCompletionEvent, launchCompletionEvent.event, launchCompletionEvent.flags, deviceUpdatableKernelNode, deviceUpdatableKernelNode.deviceUpdatable, deviceUpdatableKernelNode.devNode, sharedMemCarveout }
+    cudaLaunchAttribute { id, pad, val }
+    cudaLaunchConfig_t { gridDim, blockDim, dynamicSmemBytes, stream, attrs, numAttrs }
+    cudaAsyncNotificationInfo { r#type, info, info.overBudget, info.overBudget.bytesOverBudget }
+    cudaTextureDesc { addressMode, filterMode, readMode, sRGB, borderColor, normalizedCoords, maxAnisotropy, mipmapFilterMode, mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp, disableTrilinearOptimization, seamlessCubemap }
+    cudaEglPlaneDesc { width, height, depth, pitch, numChannels, channelDesc, reserved }
+    cudaEglFrame { frame, frame.pArray, frame.pPitch, planeDesc, planeCount, frameType, eglColorFormat }
 }

@@ -2,17 +2,83 @@
 
 use std::ffi::*;
 use super::driver_types::*;
-opaque!(CUexternalMemory_st);
-opaque!(CUexternalSemaphore_st);
-opaque!(cudaArray);
-opaque!(cudaAsyncCallbackEntry);
-opaque!(cudaGraphicsResource);
-opaque!(cudaMipmappedArray);
-pub type cudaRoundMode = c_uint;
+pub const CUDART_VERSION: u32 = 13000;
+pub const cudaHostAllocDefault: u32 = 0;
+pub const cudaHostAllocPortable: u32 = 1;
+pub const cudaHostAllocMapped: u32 = 2;
+pub const cudaHostAllocWriteCombined: u32 = 4;
+pub const cudaHostRegisterDefault: u32 = 0;
+pub const cudaHostRegisterPortable: u32 = 1;
+pub const cudaHostRegisterMapped: u32 = 2;
+pub const cudaHostRegisterIoMemory: u32 = 4;
+pub const cudaHostRegisterReadOnly: u32 = 8;
+pub const cudaPeerAccessDefault: u32 = 0;
+pub const cudaStreamDefault: u32 = 0;
+pub const cudaStreamNonBlocking: u32 = 1;
+pub const cudaEventDefault: u32 = 0;
+pub const cudaEventBlockingSync: u32 = 1;
+pub const cudaEventDisableTiming: u32 = 2;
+pub const cudaEventInterprocess: u32 = 4;
+pub const cudaEventRecordDefault: u32 = 0;
+pub const cudaEventRecordExternal: u32 = 1;
+pub const cudaEventWaitDefault: u32 = 0;
+pub const cudaEventWaitExternal: u32 = 1;
+pub const cudaDeviceScheduleAuto: u32 = 0;
+pub const cudaDeviceScheduleSpin: u32 = 1;
+pub const cudaDeviceScheduleYield: u32 = 2;
+pub const cudaDeviceScheduleBlockingSync: u32 = 4;
+pub const cudaDeviceBlockingSync: u32 = 4;
+pub const cudaDeviceScheduleMask: u32 = 7;
+pub const cudaDeviceMapHost: u32 = 8;
+pub const cudaDeviceLmemResizeToMax: u32 = 16;
+pub const cudaDeviceSyncMemops: u32 = 128;
+pub const cudaDeviceMask: u32 = 255;
+pub const cudaArrayDefault: u32 = 0;
+pub const cudaArrayLayered: u32 = 1;
+pub const cudaArraySurfaceLoadStore: u32 = 2;
+pub const cudaArrayCubemap: u32 = 4;
+pub const cudaArrayTextureGather: u32 = 8;
+pub const cudaArrayColorAttachment: u32 = 32;
+pub const cudaArraySparse: u32 = 64;
+pub const cudaArrayDeferredMapping: u32 = 128;
+pub const cudaIpcMemLazyEnablePeerAccess: u32 = 1;
+pub const cudaMemAttachGlobal: u32 = 1;
+pub const cudaMemAttachHost: u32 = 2;
+pub const cudaMemAttachSingle: u32 = 4;
+pub const cudaOccupancyDefault: u32 = 0;
+pub const cudaOccupancyDisableCachingOverride: u32 = 1;
+pub const cudaInitDeviceFlagsAreValid: u32 = 1;
+pub const cudaArraySparsePropertiesSingleMipTail: u32 = 1;
+pub const cudaMemPoolCreateUsageHwDecompress: u32 = 2;
+pub const CUDA_IPC_HANDLE_SIZE: u32 = 64;
+pub const cudaExternalMemoryDedicated: u32 = 1;
+pub const cudaExternalSemaphoreSignalSkipNvSciBufMemSync: u32 = 1;
+pub const cudaExternalSemaphoreWaitSkipNvSciBufMemSync: u32 = 2;
+pub const cudaNvSciSyncAttrSignal: u32 = 1;
+pub const cudaNvSciSyncAttrWait: u32 = 2;
+pub const cudaGraphKernelNodePortDefault: u32 = 0;
+pub const cudaGraphKernelNodePortProgrammatic: u32 = 1;
+pub const cudaGraphKernelNodePortLaunchCompletion: u32 = 2;
+pub const cudaSurfaceType1D: u32 = 1;
+pub const cudaSurfaceType2D: u32 = 2;
+pub const cudaSurfaceType3D: u32 = 3;
+pub const cudaSurfaceTypeCubemap: u32 = 12;
+pub const cudaSurfaceType1DLayered: u32 = 241;
+pub const cudaSurfaceType2DLayered: u32 = 242;
+pub const cudaSurfaceTypeCubemapLayered: u32 = 252;
+pub const cudaTextureType1D: u32 = 1;
+pub const cudaTextureType2D: u32 = 2;
+pub const cudaTextureType3D: u32 = 3;
+pub const cudaTextureTypeCubemap: u32 = 12;
+pub const cudaTextureType1DLayered: u32 = 241;
+pub const cudaTextureType2DLayered: u32 = 242;
+pub const cudaTextureTypeCubemapLayered: u32 = 252;
+pub const CUDA_EGL_MAX_PLANES: u32 = 3;
 pub const cudaRoundNearest: cudaRoundMode = 0;
 pub const cudaRoundZero: cudaRoundMode = 1;
 pub const cudaRoundPosInf: cudaRoundMode = 2;
 pub const cudaRoundMinInf: cudaRoundMode = 3;
+pub type cudaRoundMode = c_uint;
 record! { struct char1 {
     pub x: c_schar,
 } }
@@ -294,7 +360,6 @@ record! { struct dim3 {
     pub y: c_uint,
     pub z: c_uint,
 } }
-pub type cudaError = c_uint;
 pub const cudaSuccess: cudaError = 0;
 pub const cudaErrorInvalidValue: cudaError = 1;
 pub const cudaErrorMemoryAllocation: cudaError = 2;
@@ -429,7 +494,7 @@ pub const cudaErrorInvalidResourceType: cudaError = 914;
 pub const cudaErrorInvalidResourceConfiguration: cudaError = 915;
 pub const cudaErrorUnknown: cudaError = 999;
 pub const cudaErrorApiFailureBase: cudaError = 10000;
-pub type cudaChannelFormatKind = c_uint;
+pub type cudaError = c_uint;
 pub const cudaChannelFormatKindSigned: cudaChannelFormatKind = 0;
 pub const cudaChannelFormatKindUnsigned: cudaChannelFormatKind = 1;
 pub const cudaChannelFormatKindFloat: cudaChannelFormatKind = 2;
@@ -462,6 +527,7 @@ pub const cudaChannelFormatKindSignedBlockCompressed6H: cudaChannelFormatKind = 
 pub const cudaChannelFormatKindUnsignedBlockCompressed7: cudaChannelFormatKind = 29;
 pub const cudaChannelFormatKindUnsignedBlockCompressed7SRGB: cudaChannelFormatKind = 30;
 pub const cudaChannelFormatKindUnsignedNormalized1010102: cudaChannelFormatKind = 31;
+pub type cudaChannelFormatKind = c_uint;
 record! { struct cudaChannelFormatDesc {
     pub x: c_int,
     pub y: c_int,
@@ -469,15 +535,12 @@ record! { struct cudaChannelFormatDesc {
     pub w: c_int,
     pub f: cudaChannelFormatKind,
 } }
+opaque!(cudaArray);
 pub type cudaArray_t = *mut cudaArray;
 pub type cudaArray_const_t = *const cudaArray;
+opaque!(cudaMipmappedArray);
 pub type cudaMipmappedArray_t = *mut cudaMipmappedArray;
 pub type cudaMipmappedArray_const_t = *const cudaMipmappedArray;
-record! { struct cudaArraySparseProperties_tileExtent {
-    pub width: c_uint,
-    pub height: c_uint,
-    pub depth: c_uint,
-} }
 record! { struct cudaArraySparseProperties {
     pub tileExtent: cudaArraySparseProperties_tileExtent,
     pub miptailFirstLevel: c_uint,
@@ -485,22 +548,27 @@ record! { struct cudaArraySparseProperties {
     pub flags: c_uint,
     pub reserved: [c_uint; 4],
 } }
+record! { struct cudaArraySparseProperties_tileExtent {
+    pub width: c_uint,
+    pub height: c_uint,
+    pub depth: c_uint,
+} }
 record! { struct cudaArrayMemoryRequirements {
     pub size: usize,
     pub alignment: usize,
     pub reserved: [c_uint; 4],
 } }
-pub type cudaMemoryType = c_uint;
 pub const cudaMemoryTypeUnregistered: cudaMemoryType = 0;
 pub const cudaMemoryTypeHost: cudaMemoryType = 1;
 pub const cudaMemoryTypeDevice: cudaMemoryType = 2;
 pub const cudaMemoryTypeManaged: cudaMemoryType = 3;
-pub type cudaMemcpyKind = c_uint;
+pub type cudaMemoryType = c_uint;
 pub const cudaMemcpyHostToHost: cudaMemcpyKind = 0;
 pub const cudaMemcpyHostToDevice: cudaMemcpyKind = 1;
 pub const cudaMemcpyDeviceToHost: cudaMemcpyKind = 2;
 pub const cudaMemcpyDeviceToDevice: cudaMemcpyKind = 3;
 pub const cudaMemcpyDefault: cudaMemcpyKind = 4;
+pub type cudaMemcpyKind = c_uint;
 record! { struct cudaPitchedPtr {
     pub ptr: *mut c_void,
     pub pitch: usize,
@@ -559,10 +627,10 @@ record! { struct cudaMemsetParamsV2 {
     pub width: usize,
     pub height: usize,
 } }
-pub type cudaAccessProperty = c_uint;
 pub const cudaAccessPropertyNormal: cudaAccessProperty = 0;
 pub const cudaAccessPropertyStreaming: cudaAccessProperty = 1;
 pub const cudaAccessPropertyPersisting: cudaAccessProperty = 2;
+pub type cudaAccessProperty = c_uint;
 record! { struct cudaAccessPolicyWindow {
     pub base_ptr: *mut c_void,
     pub num_bytes: usize,
@@ -579,53 +647,53 @@ record! { struct cudaHostNodeParamsV2 {
     pub r#fn: cudaHostFn_t,
     pub userData: *mut c_void,
 } }
-pub type cudaStreamCaptureStatus = c_uint;
 pub const cudaStreamCaptureStatusNone: cudaStreamCaptureStatus = 0;
 pub const cudaStreamCaptureStatusActive: cudaStreamCaptureStatus = 1;
 pub const cudaStreamCaptureStatusInvalidated: cudaStreamCaptureStatus = 2;
-pub type cudaStreamCaptureMode = c_uint;
+pub type cudaStreamCaptureStatus = c_uint;
 pub const cudaStreamCaptureModeGlobal: cudaStreamCaptureMode = 0;
 pub const cudaStreamCaptureModeThreadLocal: cudaStreamCaptureMode = 1;
 pub const cudaStreamCaptureModeRelaxed: cudaStreamCaptureMode = 2;
-pub type cudaSynchronizationPolicy = c_uint;
+pub type cudaStreamCaptureMode = c_uint;
 pub const cudaSyncPolicyAuto: cudaSynchronizationPolicy = 1;
 pub const cudaSyncPolicySpin: cudaSynchronizationPolicy = 2;
 pub const cudaSyncPolicyYield: cudaSynchronizationPolicy = 3;
 pub const cudaSyncPolicyBlockingSync: cudaSynchronizationPolicy = 4;
-pub type cudaClusterSchedulingPolicy = c_uint;
+pub type cudaSynchronizationPolicy = c_uint;
 pub const cudaClusterSchedulingPolicyDefault: cudaClusterSchedulingPolicy = 0;
 pub const cudaClusterSchedulingPolicySpread: cudaClusterSchedulingPolicy = 1;
 pub const cudaClusterSchedulingPolicyLoadBalancing: cudaClusterSchedulingPolicy = 2;
-pub type cudaStreamUpdateCaptureDependenciesFlags = c_uint;
+pub type cudaClusterSchedulingPolicy = c_uint;
 pub const cudaStreamAddCaptureDependencies: cudaStreamUpdateCaptureDependenciesFlags = 0;
 pub const cudaStreamSetCaptureDependencies: cudaStreamUpdateCaptureDependenciesFlags = 1;
-pub type cudaUserObjectFlags = c_uint;
+pub type cudaStreamUpdateCaptureDependenciesFlags = c_uint;
 pub const cudaUserObjectNoDestructorSync: cudaUserObjectFlags = 1;
-pub type cudaUserObjectRetainFlags = c_uint;
+pub type cudaUserObjectFlags = c_uint;
 pub const cudaGraphUserObjectMove: cudaUserObjectRetainFlags = 1;
-pub type cudaGraphicsRegisterFlags = c_uint;
+pub type cudaUserObjectRetainFlags = c_uint;
+opaque!(cudaGraphicsResource);
 pub const cudaGraphicsRegisterFlagsNone: cudaGraphicsRegisterFlags = 0;
 pub const cudaGraphicsRegisterFlagsReadOnly: cudaGraphicsRegisterFlags = 1;
 pub const cudaGraphicsRegisterFlagsWriteDiscard: cudaGraphicsRegisterFlags = 2;
 pub const cudaGraphicsRegisterFlagsSurfaceLoadStore: cudaGraphicsRegisterFlags = 4;
 pub const cudaGraphicsRegisterFlagsTextureGather: cudaGraphicsRegisterFlags = 8;
-pub type cudaGraphicsMapFlags = c_uint;
+pub type cudaGraphicsRegisterFlags = c_uint;
 pub const cudaGraphicsMapFlagsNone: cudaGraphicsMapFlags = 0;
 pub const cudaGraphicsMapFlagsReadOnly: cudaGraphicsMapFlags = 1;
 pub const cudaGraphicsMapFlagsWriteDiscard: cudaGraphicsMapFlags = 2;
-pub type cudaGraphicsCubeFace = c_uint;
+pub type cudaGraphicsMapFlags = c_uint;
 pub const cudaGraphicsCubeFacePositiveX: cudaGraphicsCubeFace = 0;
 pub const cudaGraphicsCubeFaceNegativeX: cudaGraphicsCubeFace = 1;
 pub const cudaGraphicsCubeFacePositiveY: cudaGraphicsCubeFace = 2;
 pub const cudaGraphicsCubeFaceNegativeY: cudaGraphicsCubeFace = 3;
 pub const cudaGraphicsCubeFacePositiveZ: cudaGraphicsCubeFace = 4;
 pub const cudaGraphicsCubeFaceNegativeZ: cudaGraphicsCubeFace = 5;
-pub type cudaResourceType = c_uint;
+pub type cudaGraphicsCubeFace = c_uint;
 pub const cudaResourceTypeArray: cudaResourceType = 0;
 pub const cudaResourceTypeMipmappedArray: cudaResourceType = 1;
 pub const cudaResourceTypeLinear: cudaResourceType = 2;
 pub const cudaResourceTypePitch2D: cudaResourceType = 3;
-pub type cudaResourceViewFormat = c_uint;
+pub type cudaResourceType = c_uint;
 pub const cudaResViewFormatNone: cudaResourceViewFormat = 0;
 pub const cudaResViewFormatUnsignedChar1: cudaResourceViewFormat = 1;
 pub const cudaResViewFormatUnsignedChar2: cudaResourceViewFormat = 2;
@@ -661,6 +729,19 @@ pub const cudaResViewFormatSignedBlockCompressed5: cudaResourceViewFormat = 31;
 pub const cudaResViewFormatUnsignedBlockCompressed6H: cudaResourceViewFormat = 32;
 pub const cudaResViewFormatSignedBlockCompressed6H: cudaResourceViewFormat = 33;
 pub const cudaResViewFormatUnsignedBlockCompressed7: cudaResourceViewFormat = 34;
+pub type cudaResourceViewFormat = c_uint;
+record! { struct cudaResourceDesc {
+    pub resType: cudaResourceType,
+    pub res: cudaResourceDesc_res,
+    pub flags: c_uint,
+} }
+record! { union cudaResourceDesc_res {
+    pub array: cudaResourceDesc_res_array,
+    pub mipmap: cudaResourceDesc_res_mipmap,
+    pub linear: cudaResourceDesc_res_linear,
+    pub pitch2D: cudaResourceDesc_res_pitch2D,
+    pub reserved: cudaResourceDesc_res_reserved,
+} }
 record! { struct cudaResourceDesc_res_array {
     pub array: cudaArray_t,
 } }
@@ -681,18 +762,6 @@ record! { struct cudaResourceDesc_res_pitch2D {
 } }
 record! { struct cudaResourceDesc_res_reserved {
     pub reserved: [c_int; 32],
-} }
-record! { union cudaResourceDesc_res {
-    pub array: cudaResourceDesc_res_array,
-    pub mipmap: cudaResourceDesc_res_mipmap,
-    pub linear: cudaResourceDesc_res_linear,
-    pub pitch2D: cudaResourceDesc_res_pitch2D,
-    pub reserved: cudaResourceDesc_res_reserved,
-} }
-record! { struct cudaResourceDesc {
-    pub resType: cudaResourceType,
-    pub res: cudaResourceDesc_res,
-    pub flags: c_uint,
 } }
 record! { struct cudaResourceViewDesc {
     pub format: cudaResourceViewFormat,
@@ -731,7 +800,6 @@ record! { struct cudaFuncAttributes {
     pub nonPortableClusterSizeAllowed: c_int,
     pub reserved: [c_int; 16],
 } }
-pub type cudaFuncAttribute = c_uint;
 pub const cudaFuncAttributeMaxDynamicSharedMemorySize: cudaFuncAttribute = 8;
 pub const cudaFuncAttributePreferredSharedMemoryCarveout: cudaFuncAttribute = 9;
 pub const cudaFuncAttributeClusterDimMustBeSet: cudaFuncAttribute = 10;
@@ -741,25 +809,25 @@ pub const cudaFuncAttributeRequiredClusterDepth: cudaFuncAttribute = 13;
 pub const cudaFuncAttributeNonPortableClusterSizeAllowed: cudaFuncAttribute = 14;
 pub const cudaFuncAttributeClusterSchedulingPolicyPreference: cudaFuncAttribute = 15;
 pub const cudaFuncAttributeMax: cudaFuncAttribute = 16;
-pub type cudaFuncCache = c_uint;
+pub type cudaFuncAttribute = c_uint;
 pub const cudaFuncCachePreferNone: cudaFuncCache = 0;
 pub const cudaFuncCachePreferShared: cudaFuncCache = 1;
 pub const cudaFuncCachePreferL1: cudaFuncCache = 2;
 pub const cudaFuncCachePreferEqual: cudaFuncCache = 3;
-pub type cudaSharedMemConfig = c_uint;
+pub type cudaFuncCache = c_uint;
 pub const cudaSharedMemBankSizeDefault: cudaSharedMemConfig = 0;
 pub const cudaSharedMemBankSizeFourByte: cudaSharedMemConfig = 1;
 pub const cudaSharedMemBankSizeEightByte: cudaSharedMemConfig = 2;
-pub type cudaSharedCarveout = c_int;
+pub type cudaSharedMemConfig = c_uint;
 pub const cudaSharedmemCarveoutDefault: cudaSharedCarveout = -1;
 pub const cudaSharedmemCarveoutMaxShared: cudaSharedCarveout = 100;
 pub const cudaSharedmemCarveoutMaxL1: cudaSharedCarveout = 0;
-pub type cudaComputeMode = c_uint;
+pub type cudaSharedCarveout = c_int;
 pub const cudaComputeModeDefault: cudaComputeMode = 0;
 pub const cudaComputeModeExclusive: cudaComputeMode = 1;
 pub const cudaComputeModeProhibited: cudaComputeMode = 2;
 pub const cudaComputeModeExclusiveProcess: cudaComputeMode = 3;
-pub type cudaLimit = c_uint;
+pub type cudaComputeMode = c_uint;
 pub const cudaLimitStackSize: cudaLimit = 0;
 pub const cudaLimitPrintfFifoSize: cudaLimit = 1;
 pub const cudaLimitMallocHeapSize: cudaLimit = 2;
@@ -767,14 +835,14 @@ pub const cudaLimitDevRuntimeSyncDepth: cudaLimit = 3;
 pub const cudaLimitDevRuntimePendingLaunchCount: cudaLimit = 4;
 pub const cudaLimitMaxL2FetchGranularity: cudaLimit = 5;
 pub const cudaLimitPersistingL2CacheSize: cudaLimit = 6;
-pub type cudaMemoryAdvise = c_uint;
+pub type cudaLimit = c_uint;
 pub const cudaMemAdviseSetReadMostly: cudaMemoryAdvise = 1;
 pub const cudaMemAdviseUnsetReadMostly: cudaMemoryAdvise = 2;
 pub const cudaMemAdviseSetPreferredLocation: cudaMemoryAdvise = 3;
 pub const cudaMemAdviseUnsetPreferredLocation: cudaMemoryAdvise = 4;
 pub const cudaMemAdviseSetAccessedBy: cudaMemoryAdvise = 5;
 pub const cudaMemAdviseUnsetAccessedBy: cudaMemoryAdvise = 6;
-pub type cudaMemRangeAttribute = c_uint;
+pub type cudaMemoryAdvise = c_uint;
 pub const cudaMemRangeAttributeReadMostly: cudaMemRangeAttribute = 1;
 pub const cudaMemRangeAttributePreferredLocation: cudaMemRangeAttribute = 2;
 pub const cudaMemRangeAttributeAccessedBy: cudaMemRangeAttribute = 3;
@@ -783,19 +851,19 @@ pub const cudaMemRangeAttributePreferredLocationType: cudaMemRangeAttribute = 5;
 pub const cudaMemRangeAttributePreferredLocationId: cudaMemRangeAttribute = 6;
 pub const cudaMemRangeAttributeLastPrefetchLocationType: cudaMemRangeAttribute = 7;
 pub const cudaMemRangeAttributeLastPrefetchLocationId: cudaMemRangeAttribute = 8;
-pub type cudaFlushGPUDirectRDMAWritesOptions = c_uint;
+pub type cudaMemRangeAttribute = c_uint;
 pub const cudaFlushGPUDirectRDMAWritesOptionHost: cudaFlushGPUDirectRDMAWritesOptions = 1;
 pub const cudaFlushGPUDirectRDMAWritesOptionMemOps: cudaFlushGPUDirectRDMAWritesOptions = 2;
-pub type cudaGPUDirectRDMAWritesOrdering = c_uint;
+pub type cudaFlushGPUDirectRDMAWritesOptions = c_uint;
 pub const cudaGPUDirectRDMAWritesOrderingNone: cudaGPUDirectRDMAWritesOrdering = 0;
 pub const cudaGPUDirectRDMAWritesOrderingOwner: cudaGPUDirectRDMAWritesOrdering = 100;
 pub const cudaGPUDirectRDMAWritesOrderingAllDevices: cudaGPUDirectRDMAWritesOrdering = 200;
-pub type cudaFlushGPUDirectRDMAWritesScope = c_uint;
+pub type cudaGPUDirectRDMAWritesOrdering = c_uint;
 pub const cudaFlushGPUDirectRDMAWritesToOwner: cudaFlushGPUDirectRDMAWritesScope = 100;
 pub const cudaFlushGPUDirectRDMAWritesToAllDevices: cudaFlushGPUDirectRDMAWritesScope = 200;
-pub type cudaFlushGPUDirectRDMAWritesTarget = c_uint;
+pub type cudaFlushGPUDirectRDMAWritesScope = c_uint;
 pub const cudaFlushGPUDirectRDMAWritesTargetCurrentDevice: cudaFlushGPUDirectRDMAWritesTarget = 0;
-pub type cudaDeviceAttr = c_uint;
+pub type cudaFlushGPUDirectRDMAWritesTarget = c_uint;
 pub const cudaDevAttrMaxThreadsPerBlock: cudaDeviceAttr = 1;
 pub const cudaDevAttrMaxBlockDimX: cudaDeviceAttr = 2;
 pub const cudaDevAttrMaxBlockDimY: cudaDeviceAttr = 3;
@@ -934,7 +1002,7 @@ pub const cudaDevAttrHostMemoryPoolsSupported: cudaDeviceAttr = 144;
 pub const cudaDevAttrReserved145: cudaDeviceAttr = 145;
 pub const cudaDevAttrOnlyPartialHostNativeAtomicSupported: cudaDeviceAttr = 147;
 pub const cudaDevAttrMax: cudaDeviceAttr = 148;
-pub type cudaMemPoolAttr = c_uint;
+pub type cudaDeviceAttr = c_uint;
 pub const cudaMemPoolReuseFollowEventDependencies: cudaMemPoolAttr = 1;
 pub const cudaMemPoolReuseAllowOpportunistic: cudaMemPoolAttr = 2;
 pub const cudaMemPoolReuseAllowInternalDependencies: cudaMemPoolAttr = 3;
@@ -943,36 +1011,37 @@ pub const cudaMemPoolAttrReservedMemCurrent: cudaMemPoolAttr = 5;
 pub const cudaMemPoolAttrReservedMemHigh: cudaMemPoolAttr = 6;
 pub const cudaMemPoolAttrUsedMemCurrent: cudaMemPoolAttr = 7;
 pub const cudaMemPoolAttrUsedMemHigh: cudaMemPoolAttr = 8;
-pub type cudaMemLocationType = c_uint;
+pub type cudaMemPoolAttr = c_uint;
 pub const cudaMemLocationTypeInvalid: cudaMemLocationType = 0;
 pub const cudaMemLocationTypeNone: cudaMemLocationType = 0;
 pub const cudaMemLocationTypeDevice: cudaMemLocationType = 1;
 pub const cudaMemLocationTypeHost: cudaMemLocationType = 2;
 pub const cudaMemLocationTypeHostNuma: cudaMemLocationType = 3;
 pub const cudaMemLocationTypeHostNumaCurrent: cudaMemLocationType = 4;
+pub type cudaMemLocationType = c_uint;
 record! { struct cudaMemLocation {
     pub r#type: cudaMemLocationType,
     pub id: c_int,
 } }
-pub type cudaMemAccessFlags = c_uint;
 pub const cudaMemAccessFlagsProtNone: cudaMemAccessFlags = 0;
 pub const cudaMemAccessFlagsProtRead: cudaMemAccessFlags = 1;
 pub const cudaMemAccessFlagsProtReadWrite: cudaMemAccessFlags = 3;
+pub type cudaMemAccessFlags = c_uint;
 record! { struct cudaMemAccessDesc {
     pub location: cudaMemLocation,
     pub flags: cudaMemAccessFlags,
 } }
-pub type cudaMemAllocationType = c_uint;
 pub const cudaMemAllocationTypeInvalid: cudaMemAllocationType = 0;
 pub const cudaMemAllocationTypePinned: cudaMemAllocationType = 1;
 pub const cudaMemAllocationTypeManaged: cudaMemAllocationType = 2;
 pub const cudaMemAllocationTypeMax: cudaMemAllocationType = 2147483647;
-pub type cudaMemAllocationHandleType = c_uint;
+pub type cudaMemAllocationType = c_uint;
 pub const cudaMemHandleTypeNone: cudaMemAllocationHandleType = 0;
 pub const cudaMemHandleTypePosixFileDescriptor: cudaMemAllocationHandleType = 1;
 pub const cudaMemHandleTypeWin32: cudaMemAllocationHandleType = 2;
 pub const cudaMemHandleTypeWin32Kmt: cudaMemAllocationHandleType = 4;
 pub const cudaMemHandleTypeFabric: cudaMemAllocationHandleType = 8;
+pub type cudaMemAllocationHandleType = c_uint;
 record! { struct cudaMemPoolProps {
     pub allocType: cudaMemAllocationType,
     pub handleTypes: cudaMemAllocationHandleType,
@@ -1002,34 +1071,42 @@ record! { struct cudaMemAllocNodeParamsV2 {
 record! { struct cudaMemFreeNodeParams {
     pub dptr: *mut c_void,
 } }
-pub type cudaGraphMemAttributeType = c_uint;
 pub const cudaGraphMemAttrUsedMemCurrent: cudaGraphMemAttributeType = 0;
 pub const cudaGraphMemAttrUsedMemHigh: cudaGraphMemAttributeType = 1;
 pub const cudaGraphMemAttrReservedMemCurrent: cudaGraphMemAttributeType = 2;
 pub const cudaGraphMemAttrReservedMemHigh: cudaGraphMemAttributeType = 3;
-pub type cudaMemcpyFlags = c_uint;
+pub type cudaGraphMemAttributeType = c_uint;
 pub const cudaMemcpyFlagDefault: cudaMemcpyFlags = 0;
 pub const cudaMemcpyFlagPreferOverlapWithCompute: cudaMemcpyFlags = 1;
-pub type cudaMemcpySrcAccessOrder = c_uint;
+pub type cudaMemcpyFlags = c_uint;
 pub const cudaMemcpySrcAccessOrderInvalid: cudaMemcpySrcAccessOrder = 0;
 pub const cudaMemcpySrcAccessOrderStream: cudaMemcpySrcAccessOrder = 1;
 pub const cudaMemcpySrcAccessOrderDuringApiCall: cudaMemcpySrcAccessOrder = 2;
 pub const cudaMemcpySrcAccessOrderAny: cudaMemcpySrcAccessOrder = 3;
 pub const cudaMemcpySrcAccessOrderMax: cudaMemcpySrcAccessOrder = 2147483647;
+pub type cudaMemcpySrcAccessOrder = c_uint;
 record! { struct cudaMemcpyAttributes {
     pub srcAccessOrder: cudaMemcpySrcAccessOrder,
     pub srcLocHint: cudaMemLocation,
     pub dstLocHint: cudaMemLocation,
     pub flags: c_uint,
 } }
-pub type cudaMemcpy3DOperandType = c_uint;
 pub const cudaMemcpyOperandTypePointer: cudaMemcpy3DOperandType = 1;
 pub const cudaMemcpyOperandTypeArray: cudaMemcpy3DOperandType = 2;
 pub const cudaMemcpyOperandTypeMax: cudaMemcpy3DOperandType = 2147483647;
+pub type cudaMemcpy3DOperandType = c_uint;
 record! { struct cudaOffset3D {
     pub x: usize,
     pub y: usize,
     pub z: usize,
+} }
+record! { struct cudaMemcpy3DOperand {
+    pub r#type: cudaMemcpy3DOperandType,
+    pub op: cudaMemcpy3DOperand_op,
+} }
+record! { union cudaMemcpy3DOperand_op {
+    pub ptr: cudaMemcpy3DOperand_op_ptr,
+    pub array: cudaMemcpy3DOperand_op_array,
 } }
 record! { struct cudaMemcpy3DOperand_op_ptr {
     pub ptr: *mut c_void,
@@ -1041,14 +1118,6 @@ record! { struct cudaMemcpy3DOperand_op_array {
     pub array: cudaArray_t,
     pub offset: cudaOffset3D,
 } }
-record! { union cudaMemcpy3DOperand_op {
-    pub ptr: cudaMemcpy3DOperand_op_ptr,
-    pub array: cudaMemcpy3DOperand_op_array,
-} }
-record! { struct cudaMemcpy3DOperand {
-    pub r#type: cudaMemcpy3DOperandType,
-    pub op: cudaMemcpy3DOperand_op,
-} }
 record! { struct cudaMemcpy3DBatchOp {
     pub src: cudaMemcpy3DOperand,
     pub dst: cudaMemcpy3DOperand,
@@ -1056,13 +1125,12 @@ record! { struct cudaMemcpy3DBatchOp {
     pub srcAccessOrder: cudaMemcpySrcAccessOrder,
     pub flags: c_uint,
 } }
-pub type cudaDeviceP2PAttr = c_uint;
 pub const cudaDevP2PAttrPerformanceRank: cudaDeviceP2PAttr = 1;
 pub const cudaDevP2PAttrAccessSupported: cudaDeviceP2PAttr = 2;
 pub const cudaDevP2PAttrNativeAtomicSupported: cudaDeviceP2PAttr = 3;
 pub const cudaDevP2PAttrCudaArrayAccessSupported: cudaDeviceP2PAttr = 4;
 pub const cudaDevP2PAttrOnlyPartialNativeAtomicSupported: cudaDeviceP2PAttr = 5;
-pub type cudaAtomicOperation = c_uint;
+pub type cudaDeviceP2PAttr = c_uint;
 pub const cudaAtomicOperationIntegerAdd: cudaAtomicOperation = 0;
 pub const cudaAtomicOperationIntegerMin: cudaAtomicOperation = 1;
 pub const cudaAtomicOperationIntegerMax: cudaAtomicOperation = 2;
@@ -1076,7 +1144,7 @@ pub const cudaAtomicOperationCAS: cudaAtomicOperation = 9;
 pub const cudaAtomicOperationFloatAdd: cudaAtomicOperation = 10;
 pub const cudaAtomicOperationFloatMin: cudaAtomicOperation = 11;
 pub const cudaAtomicOperationFloatMax: cudaAtomicOperation = 12;
-pub type cudaAtomicOperationCapability = c_uint;
+pub type cudaAtomicOperation = c_uint;
 pub const cudaAtomicCapabilitySigned: cudaAtomicOperationCapability = 1;
 pub const cudaAtomicCapabilityUnsigned: cudaAtomicOperationCapability = 2;
 pub const cudaAtomicCapabilityReduction: cudaAtomicOperationCapability = 4;
@@ -1084,11 +1152,8 @@ pub const cudaAtomicCapabilityScalar32: cudaAtomicOperationCapability = 8;
 pub const cudaAtomicCapabilityScalar64: cudaAtomicOperationCapability = 16;
 pub const cudaAtomicCapabilityScalar128: cudaAtomicOperationCapability = 32;
 pub const cudaAtomicCapabilityVector32x4: cudaAtomicOperationCapability = 64;
-record! { struct CUuuid_st {
-    pub bytes: [c_char; 16],
-} }
-pub type CUuuid = CUuuid_st;
-pub type cudaUUID_t = CUuuid_st;
+pub type cudaAtomicOperationCapability = c_uint;
+pub type cudaUUID_t = CUuuid;
 record! { struct cudaDeviceProp {
     pub name: [c_char; 256],
     pub uuid: cudaUUID_t,
@@ -1193,7 +1258,6 @@ record! { struct cudaIpcMemHandle_t {
 record! { struct cudaMemFabricHandle_t {
     pub reserved: [c_char; 64],
 } }
-pub type cudaExternalMemoryHandleType = c_uint;
 pub const cudaExternalMemoryHandleTypeOpaqueFd: cudaExternalMemoryHandleType = 1;
 pub const cudaExternalMemoryHandleTypeOpaqueWin32: cudaExternalMemoryHandleType = 2;
 pub const cudaExternalMemoryHandleTypeOpaqueWin32Kmt: cudaExternalMemoryHandleType = 3;
@@ -1202,21 +1266,22 @@ pub const cudaExternalMemoryHandleTypeD3D12Resource: cudaExternalMemoryHandleTyp
 pub const cudaExternalMemoryHandleTypeD3D11Resource: cudaExternalMemoryHandleType = 6;
 pub const cudaExternalMemoryHandleTypeD3D11ResourceKmt: cudaExternalMemoryHandleType = 7;
 pub const cudaExternalMemoryHandleTypeNvSciBuf: cudaExternalMemoryHandleType = 8;
-record! { struct cudaExternalMemoryHandleDesc_handle_win32 {
-    pub handle: *mut c_void,
-    pub name: *const c_void,
-} }
-record! { union cudaExternalMemoryHandleDesc_handle {
-    pub fd: c_int,
-    pub win32: cudaExternalMemoryHandleDesc_handle_win32,
-    pub nvSciBufObject: *const c_void,
-} }
+pub type cudaExternalMemoryHandleType = c_uint;
 record! { struct cudaExternalMemoryHandleDesc {
     pub r#type: cudaExternalMemoryHandleType,
     pub handle: cudaExternalMemoryHandleDesc_handle,
     pub size: c_ulonglong,
     pub flags: c_uint,
     pub reserved: [c_uint; 16],
+} }
+record! { union cudaExternalMemoryHandleDesc_handle {
+    pub fd: c_int,
+    pub win32: cudaExternalMemoryHandleDesc_handle_win32,
+    pub nvSciBufObject: *const c_void,
+} }
+record! { struct cudaExternalMemoryHandleDesc_handle_win32 {
+    pub handle: *mut c_void,
+    pub name: *const c_void,
 } }
 record! { struct cudaExternalMemoryBufferDesc {
     pub offset: c_ulonglong,
@@ -1232,7 +1297,6 @@ record! { struct cudaExternalMemoryMipmappedArrayDesc {
     pub numLevels: c_uint,
     pub reserved: [c_uint; 16],
 } }
-pub type cudaExternalSemaphoreHandleType = c_uint;
 pub const cudaExternalSemaphoreHandleTypeOpaqueFd: cudaExternalSemaphoreHandleType = 1;
 pub const cudaExternalSemaphoreHandleTypeOpaqueWin32: cudaExternalSemaphoreHandleType = 2;
 pub const cudaExternalSemaphoreHandleTypeOpaqueWin32Kmt: cudaExternalSemaphoreHandleType = 3;
@@ -1243,20 +1307,32 @@ pub const cudaExternalSemaphoreHandleTypeKeyedMutex: cudaExternalSemaphoreHandle
 pub const cudaExternalSemaphoreHandleTypeKeyedMutexKmt: cudaExternalSemaphoreHandleType = 8;
 pub const cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd: cudaExternalSemaphoreHandleType = 9;
 pub const cudaExternalSemaphoreHandleTypeTimelineSemaphoreWin32: cudaExternalSemaphoreHandleType = 10;
-record! { struct cudaExternalSemaphoreHandleDesc_handle_win32 {
-    pub handle: *mut c_void,
-    pub name: *const c_void,
+pub type cudaExternalSemaphoreHandleType = c_uint;
+record! { struct cudaExternalSemaphoreHandleDesc {
+    pub r#type: cudaExternalSemaphoreHandleType,
+    pub handle: cudaExternalSemaphoreHandleDesc_handle,
+    pub flags: c_uint,
+    pub reserved: [c_uint; 16],
 } }
 record! { union cudaExternalSemaphoreHandleDesc_handle {
     pub fd: c_int,
     pub win32: cudaExternalSemaphoreHandleDesc_handle_win32,
     pub nvSciSyncObj: *const c_void,
 } }
-record! { struct cudaExternalSemaphoreHandleDesc {
-    pub r#type: cudaExternalSemaphoreHandleType,
-    pub handle: cudaExternalSemaphoreHandleDesc_handle,
+record! { struct cudaExternalSemaphoreHandleDesc_handle_win32 {
+    pub handle: *mut c_void,
+    pub name: *const c_void,
+} }
+record! { struct cudaExternalSemaphoreSignalParams {
+    pub params: cudaExternalSemaphoreSignalParams_params,
     pub flags: c_uint,
     pub reserved: [c_uint; 16],
+} }
+record! { struct cudaExternalSemaphoreSignalParams_params {
+    pub fence: cudaExternalSemaphoreSignalParams_params_fence,
+    pub nvSciSync: cudaExternalSemaphoreSignalParams_params_nvSciSync,
+    pub keyedMutex: cudaExternalSemaphoreSignalParams_params_keyedMutex,
+    pub reserved: [c_uint; 12],
 } }
 record! { struct cudaExternalSemaphoreSignalParams_params_fence {
     pub value: c_ulonglong,
@@ -1268,16 +1344,16 @@ record! { union cudaExternalSemaphoreSignalParams_params_nvSciSync {
 record! { struct cudaExternalSemaphoreSignalParams_params_keyedMutex {
     pub key: c_ulonglong,
 } }
-record! { struct cudaExternalSemaphoreSignalParams_params {
-    pub fence: cudaExternalSemaphoreSignalParams_params_fence,
-    pub nvSciSync: cudaExternalSemaphoreSignalParams_params_nvSciSync,
-    pub keyedMutex: cudaExternalSemaphoreSignalParams_params_keyedMutex,
-    pub reserved: [c_uint; 12],
-} }
-record! { struct cudaExternalSemaphoreSignalParams {
-    pub params: cudaExternalSemaphoreSignalParams_params,
+record! { struct cudaExternalSemaphoreWaitParams {
+    pub params: cudaExternalSemaphoreWaitParams_params,
     pub flags: c_uint,
     pub reserved: [c_uint; 16],
+} }
+record! { struct cudaExternalSemaphoreWaitParams_params {
+    pub fence: cudaExternalSemaphoreWaitParams_params_fence,
+    pub nvSciSync: cudaExternalSemaphoreWaitParams_params_nvSciSync,
+    pub keyedMutex: cudaExternalSemaphoreWaitParams_params_keyedMutex,
+    pub reserved: [c_uint; 10],
 } }
 record! { struct cudaExternalSemaphoreWaitParams_params_fence {
     pub value: c_ulonglong,
@@ -1290,22 +1366,13 @@ record! { struct cudaExternalSemaphoreWaitParams_params_keyedMutex {
     pub key: c_ulonglong,
     pub timeoutMs: c_uint,
 } }
-record! { struct cudaExternalSemaphoreWaitParams_params {
-    pub fence: cudaExternalSemaphoreWaitParams_params_fence,
-    pub nvSciSync: cudaExternalSemaphoreWaitParams_params_nvSciSync,
-    pub keyedMutex: cudaExternalSemaphoreWaitParams_params_keyedMutex,
-    pub reserved: [c_uint; 10],
-} }
-record! { struct cudaExternalSemaphoreWaitParams {
-    pub params: cudaExternalSemaphoreWaitParams_params,
-    pub flags: c_uint,
-    pub reserved: [c_uint; 16],
-} }
 pub type cudaError_t = cudaError;
 pub type cudaStream_t = *mut CUstream_st;
 pub type cudaEvent_t = *mut CUevent_st;
 pub type cudaGraphicsResource_t = *mut cudaGraphicsResource;
+opaque!(CUexternalMemory_st);
 pub type cudaExternalMemory_t = *mut CUexternalMemory_st;
+opaque!(CUexternalSemaphore_st);
 pub type cudaExternalSemaphore_t = *mut CUexternalSemaphore_st;
 pub type cudaGraph_t = *mut CUgraph_st;
 pub type cudaGraphNode_t = *mut CUgraphNode_st;
@@ -1313,7 +1380,6 @@ pub type cudaUserObject_t = *mut CUuserObject_st;
 pub type cudaGraphConditionalHandle = c_ulonglong;
 pub type cudaFunction_t = *mut CUfunc_st;
 pub type cudaKernel_t = *mut CUkern_st;
-pub type cudaJitOption = c_uint;
 pub const cudaJitMaxRegisters: cudaJitOption = 0;
 pub const cudaJitThreadsPerBlock: cudaJitOption = 1;
 pub const cudaJitWallTime: cudaJitOption = 2;
@@ -1331,28 +1397,29 @@ pub const cudaJitPositionIndependentCode: cudaJitOption = 30;
 pub const cudaJitMinCtaPerSm: cudaJitOption = 31;
 pub const cudaJitMaxThreadsPerBlock: cudaJitOption = 32;
 pub const cudaJitOverrideDirectiveValues: cudaJitOption = 33;
-pub type cudaLibraryOption = c_uint;
+pub type cudaJitOption = c_uint;
 pub const cudaLibraryHostUniversalFunctionAndDataTable: cudaLibraryOption = 0;
 pub const cudaLibraryBinaryIsPreserved: cudaLibraryOption = 1;
+pub type cudaLibraryOption = c_uint;
 record! { struct cudalibraryHostUniversalFunctionAndDataTable {
     pub functionTable: *mut c_void,
     pub functionWindowSize: usize,
     pub dataTable: *mut c_void,
     pub dataWindowSize: usize,
 } }
-pub type cudaJit_CacheMode = c_uint;
 pub const cudaJitCacheOptionNone: cudaJit_CacheMode = 0;
 pub const cudaJitCacheOptionCG: cudaJit_CacheMode = 1;
 pub const cudaJitCacheOptionCA: cudaJit_CacheMode = 2;
-pub type cudaJit_Fallback = c_uint;
+pub type cudaJit_CacheMode = c_uint;
 pub const cudaPreferPtx: cudaJit_Fallback = 0;
 pub const cudaPreferBinary: cudaJit_Fallback = 1;
+pub type cudaJit_Fallback = c_uint;
 pub type cudaLibrary_t = *mut CUlib_st;
 pub type cudaMemPool_t = *mut CUmemPoolHandle_st;
-pub type cudaCGScope = c_uint;
 pub const cudaCGScopeInvalid: cudaCGScope = 0;
 pub const cudaCGScopeGrid: cudaCGScope = 1;
 pub const cudaCGScopeReserved: cudaCGScope = 2;
+pub type cudaCGScope = c_uint;
 record! { struct cudaKernelNodeParams {
     pub func: *mut c_void,
     pub gridDim: dim3,
@@ -1389,19 +1456,18 @@ record! { struct cudaExternalSemaphoreWaitNodeParamsV2 {
     pub paramsArray: *const cudaExternalSemaphoreWaitParams,
     pub numExtSems: c_uint,
 } }
-pub type cudaGraphConditionalHandleFlags = c_uint;
 pub const cudaGraphCondAssignDefault: cudaGraphConditionalHandleFlags = 1;
-pub type cudaGraphConditionalNodeType = c_uint;
+pub type cudaGraphConditionalHandleFlags = c_uint;
 pub const cudaGraphCondTypeIf: cudaGraphConditionalNodeType = 0;
 pub const cudaGraphCondTypeWhile: cudaGraphConditionalNodeType = 1;
 pub const cudaGraphCondTypeSwitch: cudaGraphConditionalNodeType = 2;
+pub type cudaGraphConditionalNodeType = c_uint;
 record! { struct cudaConditionalNodeParams {
     pub handle: cudaGraphConditionalHandle,
     pub r#type: cudaGraphConditionalNodeType,
     pub size: c_uint,
     pub phGraph_out: *mut cudaGraph_t,
 } }
-pub type cudaGraphNodeType = c_uint;
 pub const cudaGraphNodeTypeKernel: cudaGraphNodeType = 0;
 pub const cudaGraphNodeTypeMemcpy: cudaGraphNodeType = 1;
 pub const cudaGraphNodeTypeMemset: cudaGraphNodeType = 2;
@@ -1416,9 +1482,10 @@ pub const cudaGraphNodeTypeMemAlloc: cudaGraphNodeType = 10;
 pub const cudaGraphNodeTypeMemFree: cudaGraphNodeType = 11;
 pub const cudaGraphNodeTypeConditional: cudaGraphNodeType = 13;
 pub const cudaGraphNodeTypeCount: cudaGraphNodeType = 14;
-pub type cudaGraphChildGraphNodeOwnership = c_uint;
+pub type cudaGraphNodeType = c_uint;
 pub const cudaGraphChildGraphOwnershipClone: cudaGraphChildGraphNodeOwnership = 0;
 pub const cudaGraphChildGraphOwnershipMove: cudaGraphChildGraphNodeOwnership = 1;
+pub type cudaGraphChildGraphNodeOwnership = c_uint;
 record! { struct cudaChildGraphNodeParams {
     pub graph: cudaGraph_t,
     pub ownership: cudaGraphChildGraphNodeOwnership,
@@ -1428,6 +1495,12 @@ record! { struct cudaEventRecordNodeParams {
 } }
 record! { struct cudaEventWaitNodeParams {
     pub event: cudaEvent_t,
+} }
+record! { struct cudaGraphNodeParams {
+    pub r#type: cudaGraphNodeType,
+    pub reserved0: [c_int; 3],
+    pub anon: cudaGraphNodeParams_anon,
+    pub reserved2: c_longlong,
 } }
 record! { union cudaGraphNodeParams_anon {
     pub reserved1: [c_longlong; 29],
@@ -1444,15 +1517,9 @@ record! { union cudaGraphNodeParams_anon {
     pub free: cudaMemFreeNodeParams,
     pub conditional: cudaConditionalNodeParams,
 } }
-record! { struct cudaGraphNodeParams {
-    pub r#type: cudaGraphNodeType,
-    pub reserved0: [c_int; 3],
-    pub anon: cudaGraphNodeParams_anon,
-    pub reserved2: c_longlong,
-} }
-pub type cudaGraphDependencyType = c_uint;
 pub const cudaGraphDependencyTypeDefault: cudaGraphDependencyType = 0;
 pub const cudaGraphDependencyTypeProgrammatic: cudaGraphDependencyType = 1;
+pub type cudaGraphDependencyType = c_uint;
 record! { struct cudaGraphEdgeData {
     pub from_port: c_uchar,
     pub to_port: c_uchar,
@@ -1460,7 +1527,6 @@ record! { struct cudaGraphEdgeData {
     pub reserved: [c_uchar; 5],
 } }
 pub type cudaGraphExec_t = *mut CUgraphExec_st;
-pub type cudaGraphExecUpdateResult = c_uint;
 pub const cudaGraphExecUpdateSuccess: cudaGraphExecUpdateResult = 0;
 pub const cudaGraphExecUpdateError: cudaGraphExecUpdateResult = 1;
 pub const cudaGraphExecUpdateErrorTopologyChanged: cudaGraphExecUpdateResult = 2;
@@ -1470,13 +1536,14 @@ pub const cudaGraphExecUpdateErrorParametersChanged: cudaGraphExecUpdateResult =
 pub const cudaGraphExecUpdateErrorNotSupported: cudaGraphExecUpdateResult = 6;
 pub const cudaGraphExecUpdateErrorUnsupportedFunctionChange: cudaGraphExecUpdateResult = 7;
 pub const cudaGraphExecUpdateErrorAttributesChanged: cudaGraphExecUpdateResult = 8;
-pub type cudaGraphInstantiateResult = c_uint;
+pub type cudaGraphExecUpdateResult = c_uint;
 pub const cudaGraphInstantiateSuccess: cudaGraphInstantiateResult = 0;
 pub const cudaGraphInstantiateError: cudaGraphInstantiateResult = 1;
 pub const cudaGraphInstantiateInvalidStructure: cudaGraphInstantiateResult = 2;
 pub const cudaGraphInstantiateNodeOperationNotSupported: cudaGraphInstantiateResult = 3;
 pub const cudaGraphInstantiateMultipleDevicesNotSupported: cudaGraphInstantiateResult = 4;
 pub const cudaGraphInstantiateConditionalHandleUnused: cudaGraphInstantiateResult = 5;
+pub type cudaGraphInstantiateResult = c_uint;
 record! { struct cudaGraphInstantiateParams {
     pub flags: c_ulonglong,
     pub uploadStream: cudaStream_t,
@@ -1489,35 +1556,34 @@ record! { struct cudaGraphExecUpdateResultInfo {
     pub errorFromNode: cudaGraphNode_t,
 } }
 pub type cudaGraphDeviceNode_t = *mut CUgraphDeviceUpdatableNode_st;
-pub type cudaGraphKernelNodeField = c_uint;
 pub const cudaGraphKernelNodeFieldInvalid: cudaGraphKernelNodeField = 0;
 pub const cudaGraphKernelNodeFieldGridDim: cudaGraphKernelNodeField = 1;
 pub const cudaGraphKernelNodeFieldParam: cudaGraphKernelNodeField = 2;
 pub const cudaGraphKernelNodeFieldEnabled: cudaGraphKernelNodeField = 3;
-record! { struct cudaGraphKernelNodeUpdate_updateData_param {
-    pub pValue: *const c_void,
-    pub offset: usize,
-    pub size: usize,
+pub type cudaGraphKernelNodeField = c_uint;
+record! { struct cudaGraphKernelNodeUpdate {
+    pub node: cudaGraphDeviceNode_t,
+    pub field: cudaGraphKernelNodeField,
+    pub updateData: cudaGraphKernelNodeUpdate_updateData,
 } }
 record! { union cudaGraphKernelNodeUpdate_updateData {
     pub gridDim: dim3,
     pub param: cudaGraphKernelNodeUpdate_updateData_param,
     pub isEnabled: c_uint,
 } }
-record! { struct cudaGraphKernelNodeUpdate {
-    pub node: cudaGraphDeviceNode_t,
-    pub field: cudaGraphKernelNodeField,
-    pub updateData: cudaGraphKernelNodeUpdate_updateData,
+record! { struct cudaGraphKernelNodeUpdate_updateData_param {
+    pub pValue: *const c_void,
+    pub offset: usize,
+    pub size: usize,
 } }
-pub type cudaGetDriverEntryPointFlags = c_uint;
 pub const cudaEnableDefault: cudaGetDriverEntryPointFlags = 0;
 pub const cudaEnableLegacyStream: cudaGetDriverEntryPointFlags = 1;
 pub const cudaEnablePerThreadDefaultStream: cudaGetDriverEntryPointFlags = 2;
-pub type cudaDriverEntryPointQueryResult = c_uint;
+pub type cudaGetDriverEntryPointFlags = c_uint;
 pub const cudaDriverEntryPointSuccess: cudaDriverEntryPointQueryResult = 0;
 pub const cudaDriverEntryPointSymbolNotFound: cudaDriverEntryPointQueryResult = 1;
 pub const cudaDriverEntryPointVersionNotSufficent: cudaDriverEntryPointQueryResult = 2;
-pub type cudaGraphDebugDotFlags = c_uint;
+pub type cudaDriverEntryPointQueryResult = c_uint;
 pub const cudaGraphDebugDotFlagsVerbose: cudaGraphDebugDotFlags = 1;
 pub const cudaGraphDebugDotFlagsKernelNodeParams: cudaGraphDebugDotFlags = 4;
 pub const cudaGraphDebugDotFlagsMemcpyNodeParams: cudaGraphDebugDotFlags = 8;
@@ -1529,19 +1595,19 @@ pub const cudaGraphDebugDotFlagsExtSemasWaitNodeParams: cudaGraphDebugDotFlags =
 pub const cudaGraphDebugDotFlagsKernelNodeAttributes: cudaGraphDebugDotFlags = 512;
 pub const cudaGraphDebugDotFlagsHandles: cudaGraphDebugDotFlags = 1024;
 pub const cudaGraphDebugDotFlagsConditionalNodeParams: cudaGraphDebugDotFlags = 32768;
-pub type cudaGraphInstantiateFlags = c_uint;
+pub type cudaGraphDebugDotFlags = c_uint;
 pub const cudaGraphInstantiateFlagAutoFreeOnLaunch: cudaGraphInstantiateFlags = 1;
 pub const cudaGraphInstantiateFlagUpload: cudaGraphInstantiateFlags = 2;
 pub const cudaGraphInstantiateFlagDeviceLaunch: cudaGraphInstantiateFlags = 4;
 pub const cudaGraphInstantiateFlagUseNodePriority: cudaGraphInstantiateFlags = 8;
-pub type cudaLaunchMemSyncDomain = c_uint;
+pub type cudaGraphInstantiateFlags = c_uint;
 pub const cudaLaunchMemSyncDomainDefault: cudaLaunchMemSyncDomain = 0;
 pub const cudaLaunchMemSyncDomainRemote: cudaLaunchMemSyncDomain = 1;
+pub type cudaLaunchMemSyncDomain = c_uint;
 record! { struct cudaLaunchMemSyncDomainMap {
     pub default_: c_uchar,
     pub remote: c_uchar,
 } }
-pub type cudaLaunchAttributeID = c_uint;
 pub const cudaLaunchAttributeIgnore: cudaLaunchAttributeID = 0;
 pub const cudaLaunchAttributeAccessPolicyWindow: cudaLaunchAttributeID = 1;
 pub const cudaLaunchAttributeCooperative: cudaLaunchAttributeID = 2;
@@ -1558,6 +1624,25 @@ pub const cudaLaunchAttributeLaunchCompletionEvent: cudaLaunchAttributeID = 12;
 pub const cudaLaunchAttributeDeviceUpdatableKernelNode: cudaLaunchAttributeID = 13;
 pub const cudaLaunchAttributePreferredSharedMemoryCarveout: cudaLaunchAttributeID = 14;
 pub const cudaLaunchAttributeNvlinkUtilCentricScheduling: cudaLaunchAttributeID = 16;
+pub type cudaLaunchAttributeID = c_uint;
+record! { union cudaLaunchAttributeValue {
+    pub pad: [c_char; 64],
+    pub accessPolicyWindow: cudaAccessPolicyWindow,
+    pub cooperative: c_int,
+    pub syncPolicy: cudaSynchronizationPolicy,
+    pub clusterDim: cudaLaunchAttributeValue_clusterDim,
+    pub clusterSchedulingPolicyPreference: cudaClusterSchedulingPolicy,
+    pub programmaticStreamSerializationAllowed: c_int,
+    pub programmaticEvent: cudaLaunchAttributeValue_programmaticEvent,
+    pub priority: c_int,
+    pub memSyncDomainMap: cudaLaunchMemSyncDomainMap,
+    pub memSyncDomain: cudaLaunchMemSyncDomain,
+    pub preferredClusterDim: cudaLaunchAttributeValue_preferredClusterDim,
+    pub launchCompletionEvent: cudaLaunchAttributeValue_launchCompletionEvent,
+    pub deviceUpdatableKernelNode: cudaLaunchAttributeValue_deviceUpdatableKernelNode,
+    pub sharedMemCarveout: c_uint,
+    pub nvlinkUtilCentricScheduling: c_uint,
+} }
 record! { struct cudaLaunchAttributeValue_clusterDim {
     pub x: c_uint,
     pub y: c_uint,
@@ -1581,24 +1666,6 @@ record! { struct cudaLaunchAttributeValue_deviceUpdatableKernelNode {
     pub deviceUpdatable: c_int,
     pub devNode: cudaGraphDeviceNode_t,
 } }
-record! { union cudaLaunchAttributeValue {
-    pub pad: [c_char; 64],
-    pub accessPolicyWindow: cudaAccessPolicyWindow,
-    pub cooperative: c_int,
-    pub syncPolicy: cudaSynchronizationPolicy,
-    pub clusterDim: cudaLaunchAttributeValue_clusterDim,
-    pub clusterSchedulingPolicyPreference: cudaClusterSchedulingPolicy,
-    pub programmaticStreamSerializationAllowed: c_int,
-    pub programmaticEvent: cudaLaunchAttributeValue_programmaticEvent,
-    pub priority: c_int,
-    pub memSyncDomainMap: cudaLaunchMemSyncDomainMap,
-    pub memSyncDomain: cudaLaunchMemSyncDomain,
-    pub preferredClusterDim: cudaLaunchAttributeValue_preferredClusterDim,
-    pub launchCompletionEvent: cudaLaunchAttributeValue_launchCompletionEvent,
-    pub deviceUpdatableKernelNode: cudaLaunchAttributeValue_deviceUpdatableKernelNode,
-    pub sharedMemCarveout: c_uint,
-    pub nvlinkUtilCentricScheduling: c_uint,
-} }
 record! { struct cudaLaunchAttribute {
     pub id: cudaLaunchAttributeID,
     pub pad: [c_char; 4],
@@ -1612,47 +1679,49 @@ record! { struct cudaLaunchConfig_t {
     pub attrs: *mut cudaLaunchAttribute,
     pub numAttrs: c_uint,
 } }
-pub type cudaDeviceNumaConfig = c_uint;
 pub const cudaDeviceNumaConfigNone: cudaDeviceNumaConfig = 0;
 pub const cudaDeviceNumaConfigNumaNode: cudaDeviceNumaConfig = 1;
+pub type cudaDeviceNumaConfig = c_uint;
+opaque!(cudaAsyncCallbackEntry);
 pub type cudaAsyncCallbackHandle_t = *mut cudaAsyncCallbackEntry;
-pub type cudaAsyncNotificationType = c_uint;
 pub const cudaAsyncNotificationTypeOverBudget: cudaAsyncNotificationType = 1;
-record! { struct cudaAsyncNotificationInfo_t_info_overBudget {
+pub type cudaAsyncNotificationType = c_uint;
+record! { struct cudaAsyncNotificationInfo {
+    pub r#type: cudaAsyncNotificationType,
+    pub info: cudaAsyncNotificationInfo_info,
+} }
+record! { union cudaAsyncNotificationInfo_info {
+    pub overBudget: cudaAsyncNotificationInfo_info_overBudget,
+} }
+record! { struct cudaAsyncNotificationInfo_info_overBudget {
     pub bytesOverBudget: c_ulonglong,
 } }
-record! { union cudaAsyncNotificationInfo_t_info {
-    pub overBudget: cudaAsyncNotificationInfo_t_info_overBudget,
-} }
-record! { struct cudaAsyncNotificationInfo_t {
-    pub r#type: cudaAsyncNotificationType,
-    pub info: cudaAsyncNotificationInfo_t_info,
-} }
-pub type cudaAsyncCallback = Option<unsafe extern "C" fn(arg0: *mut cudaAsyncNotificationInfo_t, arg1: *mut c_void, arg2: cudaAsyncCallbackHandle_t)>;
-pub type cudaLogLevel = c_uint;
+pub type cudaAsyncNotificationInfo_t = cudaAsyncNotificationInfo;
+pub type cudaAsyncCallback = Option<unsafe extern "C" fn(arg1: *mut cudaAsyncNotificationInfo_t, arg2: *mut c_void, arg3: cudaAsyncCallbackHandle_t)>;
 pub const cudaLogLevelError: cudaLogLevel = 0;
 pub const cudaLogLevelWarning: cudaLogLevel = 1;
+pub type cudaLogLevel = c_uint;
 pub type cudaLogsCallbackHandle = *mut CUlogsCallbackEntry_st;
 pub type cudaLogIterator = c_uint;
-pub type cudaSurfaceBoundaryMode = c_uint;
 pub const cudaBoundaryModeZero: cudaSurfaceBoundaryMode = 0;
 pub const cudaBoundaryModeClamp: cudaSurfaceBoundaryMode = 1;
 pub const cudaBoundaryModeTrap: cudaSurfaceBoundaryMode = 2;
-pub type cudaSurfaceFormatMode = c_uint;
+pub type cudaSurfaceBoundaryMode = c_uint;
 pub const cudaFormatModeForced: cudaSurfaceFormatMode = 0;
 pub const cudaFormatModeAuto: cudaSurfaceFormatMode = 1;
+pub type cudaSurfaceFormatMode = c_uint;
 pub type cudaSurfaceObject_t = c_ulonglong;
-pub type cudaTextureAddressMode = c_uint;
 pub const cudaAddressModeWrap: cudaTextureAddressMode = 0;
 pub const cudaAddressModeClamp: cudaTextureAddressMode = 1;
 pub const cudaAddressModeMirror: cudaTextureAddressMode = 2;
 pub const cudaAddressModeBorder: cudaTextureAddressMode = 3;
-pub type cudaTextureFilterMode = c_uint;
+pub type cudaTextureAddressMode = c_uint;
 pub const cudaFilterModePoint: cudaTextureFilterMode = 0;
 pub const cudaFilterModeLinear: cudaTextureFilterMode = 1;
-pub type cudaTextureReadMode = c_uint;
+pub type cudaTextureFilterMode = c_uint;
 pub const cudaReadModeElementType: cudaTextureReadMode = 0;
 pub const cudaReadModeNormalizedFloat: cudaTextureReadMode = 1;
+pub type cudaTextureReadMode = c_uint;
 record! { struct cudaTextureDesc {
     pub addressMode: [cudaTextureAddressMode; 3],
     pub filterMode: cudaTextureFilterMode,
@@ -1671,78 +1740,77 @@ record! { struct cudaTextureDesc {
 pub type cudaTextureObject_t = c_ulonglong;
 pub type cudaStreamCallback_t = Option<unsafe extern "C" fn(stream: cudaStream_t, status: cudaError_t, userData: *mut c_void)>;
 pub type cudaLogsCallback_t = Option<unsafe extern "C" fn(data: *mut c_void, logLevel: cudaLogLevel, message: *mut c_char, length: usize)>;
-pub type cudaGLDeviceList = c_uint;
 pub const cudaGLDeviceListAll: cudaGLDeviceList = 1;
 pub const cudaGLDeviceListCurrentFrame: cudaGLDeviceList = 2;
 pub const cudaGLDeviceListNextFrame: cudaGLDeviceList = 3;
-pub type cudaGLMapFlags = c_uint;
+pub type cudaGLDeviceList = c_uint;
 pub const cudaGLMapFlagsNone: cudaGLMapFlags = 0;
 pub const cudaGLMapFlagsReadOnly: cudaGLMapFlags = 1;
 pub const cudaGLMapFlagsWriteDiscard: cudaGLMapFlags = 2;
-pub type cudaDataType = c_uint;
-pub const CUDA_R_16F: cudaDataType = 2;
-pub const CUDA_C_16F: cudaDataType = 6;
-pub const CUDA_R_16BF: cudaDataType = 14;
-pub const CUDA_C_16BF: cudaDataType = 15;
-pub const CUDA_R_32F: cudaDataType = 0;
-pub const CUDA_C_32F: cudaDataType = 4;
-pub const CUDA_R_64F: cudaDataType = 1;
-pub const CUDA_C_64F: cudaDataType = 5;
-pub const CUDA_R_4I: cudaDataType = 16;
-pub const CUDA_C_4I: cudaDataType = 17;
-pub const CUDA_R_4U: cudaDataType = 18;
-pub const CUDA_C_4U: cudaDataType = 19;
-pub const CUDA_R_8I: cudaDataType = 3;
-pub const CUDA_C_8I: cudaDataType = 7;
-pub const CUDA_R_8U: cudaDataType = 8;
-pub const CUDA_C_8U: cudaDataType = 9;
-pub const CUDA_R_16I: cudaDataType = 20;
-pub const CUDA_C_16I: cudaDataType = 21;
-pub const CUDA_R_16U: cudaDataType = 22;
-pub const CUDA_C_16U: cudaDataType = 23;
-pub const CUDA_R_32I: cudaDataType = 10;
-pub const CUDA_C_32I: cudaDataType = 11;
-pub const CUDA_R_32U: cudaDataType = 12;
-pub const CUDA_C_32U: cudaDataType = 13;
-pub const CUDA_R_64I: cudaDataType = 24;
-pub const CUDA_C_64I: cudaDataType = 25;
-pub const CUDA_R_64U: cudaDataType = 26;
-pub const CUDA_C_64U: cudaDataType = 27;
-pub const CUDA_R_8F_E4M3: cudaDataType = 28;
-pub const CUDA_R_8F_UE4M3: cudaDataType = 28;
-pub const CUDA_R_8F_E5M2: cudaDataType = 29;
-pub const CUDA_R_8F_UE8M0: cudaDataType = 30;
-pub const CUDA_R_6F_E2M3: cudaDataType = 31;
-pub const CUDA_R_6F_E3M2: cudaDataType = 32;
-pub const CUDA_R_4F_E2M1: cudaDataType = 33;
-pub type cudaEmulationStrategy = c_uint;
-pub const CUDA_EMULATION_STRATEGY_DEFAULT: cudaEmulationStrategy = 0;
-pub const CUDA_EMULATION_STRATEGY_PERFORMANT: cudaEmulationStrategy = 1;
-pub const CUDA_EMULATION_STRATEGY_EAGER: cudaEmulationStrategy = 2;
-pub type cudaEmulationMantissaControl = c_uint;
-pub const CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC: cudaEmulationMantissaControl = 0;
-pub const CUDA_EMULATION_MANTISSA_CONTROL_FIXED: cudaEmulationMantissaControl = 1;
-pub type cudaEmulationSpecialValuesSupport = c_uint;
-pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT: cudaEmulationSpecialValuesSupport = 65535;
-pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE: cudaEmulationSpecialValuesSupport = 0;
-pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_INFINITY: cudaEmulationSpecialValuesSupport = 1;
-pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN: cudaEmulationSpecialValuesSupport = 2;
-pub type libraryPropertyType = c_uint;
-pub const MAJOR_VERSION: libraryPropertyType = 0;
-pub const MINOR_VERSION: libraryPropertyType = 1;
-pub const PATCH_LEVEL: libraryPropertyType = 2;
-pub type cudaDataType_t = cudaDataType;
-pub type cudaEmulationStrategy_t = cudaEmulationStrategy;
-pub type cudaEmulationMantissaControl_t = cudaEmulationMantissaControl;
-pub type cudaEmulationSpecialValuesSupport_t = cudaEmulationSpecialValuesSupport;
-pub type libraryPropertyType_t = libraryPropertyType;
-pub type cudaEglFrameType = c_uint;
+pub type cudaGLMapFlags = c_uint;
+pub const CUDA_R_16F: cudaDataType_t = 2;
+pub const CUDA_C_16F: cudaDataType_t = 6;
+pub const CUDA_R_16BF: cudaDataType_t = 14;
+pub const CUDA_C_16BF: cudaDataType_t = 15;
+pub const CUDA_R_32F: cudaDataType_t = 0;
+pub const CUDA_C_32F: cudaDataType_t = 4;
+pub const CUDA_R_64F: cudaDataType_t = 1;
+pub const CUDA_C_64F: cudaDataType_t = 5;
+pub const CUDA_R_4I: cudaDataType_t = 16;
+pub const CUDA_C_4I: cudaDataType_t = 17;
+pub const CUDA_R_4U: cudaDataType_t = 18;
+pub const CUDA_C_4U: cudaDataType_t = 19;
+pub const CUDA_R_8I: cudaDataType_t = 3;
+pub const CUDA_C_8I: cudaDataType_t = 7;
+pub const CUDA_R_8U: cudaDataType_t = 8;
+pub const CUDA_C_8U: cudaDataType_t = 9;
+pub const CUDA_R_16I: cudaDataType_t = 20;
+pub const CUDA_C_16I: cudaDataType_t = 21;
+pub const CUDA_R_16U: cudaDataType_t = 22;
+pub const CUDA_C_16U: cudaDataType_t = 23;
+pub const CUDA_R_32I: cudaDataType_t = 10;
+pub const CUDA_C_32I: cudaDataType_t = 11;
+pub const CUDA_R_32U: cudaDataType_t = 12;
+pub const CUDA_C_32U: cudaDataType_t = 13;
+pub const CUDA_R_64I: cudaDataType_t = 24;
+pub const CUDA_C_64I: cudaDataType_t = 25;
+pub const CUDA_R_64U: cudaDataType_t = 26;
+pub const CUDA_C_64U: cudaDataType_t = 27;
+pub const CUDA_R_8F_E4M3: cudaDataType_t = 28;
+pub const CUDA_R_8F_UE4M3: cudaDataType_t = 28;
+pub const CUDA_R_8F_E5M2: cudaDataType_t = 29;
+pub const CUDA_R_8F_UE8M0: cudaDataType_t = 30;
+pub const CUDA_R_6F_E2M3: cudaDataType_t = 31;
+pub const CUDA_R_6F_E3M2: cudaDataType_t = 32;
+pub const CUDA_R_4F_E2M1: cudaDataType_t = 33;
+pub type cudaDataType_t = c_uint;
+pub type cudaDataType = cudaDataType_t;
+pub const CUDA_EMULATION_STRATEGY_DEFAULT: cudaEmulationStrategy_t = 0;
+pub const CUDA_EMULATION_STRATEGY_PERFORMANT: cudaEmulationStrategy_t = 1;
+pub const CUDA_EMULATION_STRATEGY_EAGER: cudaEmulationStrategy_t = 2;
+pub type cudaEmulationStrategy_t = c_uint;
+pub type cudaEmulationStrategy = cudaEmulationStrategy_t;
+pub const CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC: cudaEmulationMantissaControl_t = 0;
+pub const CUDA_EMULATION_MANTISSA_CONTROL_FIXED: cudaEmulationMantissaControl_t = 1;
+pub type cudaEmulationMantissaControl_t = c_uint;
+pub type cudaEmulationMantissaControl = cudaEmulationMantissaControl_t;
+pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT: cudaEmulationSpecialValuesSupport_t = 65535;
+pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE: cudaEmulationSpecialValuesSupport_t = 0;
+pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_INFINITY: cudaEmulationSpecialValuesSupport_t = 1;
+pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN: cudaEmulationSpecialValuesSupport_t = 2;
+pub type cudaEmulationSpecialValuesSupport_t = c_uint;
+pub type cudaEmulationSpecialValuesSupport = cudaEmulationSpecialValuesSupport_t;
+pub const MAJOR_VERSION: libraryPropertyType_t = 0;
+pub const MINOR_VERSION: libraryPropertyType_t = 1;
+pub const PATCH_LEVEL: libraryPropertyType_t = 2;
+pub type libraryPropertyType_t = c_uint;
+pub type libraryPropertyType = libraryPropertyType_t;
 pub const cudaEglFrameTypeArray: cudaEglFrameType = 0;
 pub const cudaEglFrameTypePitch: cudaEglFrameType = 1;
-pub type cudaEglResourceLocationFlags = c_uint;
+pub type cudaEglFrameType = c_uint;
 pub const cudaEglResourceLocationSysmem: cudaEglResourceLocationFlags = 0;
 pub const cudaEglResourceLocationVidmem: cudaEglResourceLocationFlags = 1;
-pub type cudaEglColorFormat = c_uint;
+pub type cudaEglResourceLocationFlags = c_uint;
 pub const cudaEglColorFormatYUV420Planar: cudaEglColorFormat = 0;
 pub const cudaEglColorFormatYUV420SemiPlanar: cudaEglColorFormat = 1;
 pub const cudaEglColorFormatYUV422Planar: cudaEglColorFormat = 2;
@@ -1856,6 +1924,7 @@ pub const cudaEglColorFormatY12V12U12_444SemiPlanar_709_ER: cudaEglColorFormat =
 pub const cudaEglColorFormatUYVY709: cudaEglColorFormat = 114;
 pub const cudaEglColorFormatUYVY709_ER: cudaEglColorFormat = 115;
 pub const cudaEglColorFormatUYVY2020: cudaEglColorFormat = 116;
+pub type cudaEglColorFormat = c_uint;
 record! { struct cudaEglPlaneDesc {
     pub width: c_uint,
     pub height: c_uint,
@@ -1865,16 +1934,16 @@ record! { struct cudaEglPlaneDesc {
     pub channelDesc: cudaChannelFormatDesc,
     pub reserved: [c_uint; 4],
 } }
-record! { union cudaEglFrame_frame {
-    pub pArray: [cudaArray_t; 3],
-    pub pPitch: [cudaPitchedPtr; 3],
-} }
 record! { struct cudaEglFrame {
     pub frame: cudaEglFrame_frame,
     pub planeDesc: [cudaEglPlaneDesc; 3],
     pub planeCount: c_uint,
     pub frameType: cudaEglFrameType,
     pub eglColorFormat: cudaEglColorFormat,
+} }
+record! { union cudaEglFrame_frame {
+    pub pArray: [cudaArray_t; 3],
+    pub pPitch: [cudaPitchedPtr; 3],
 } }
 pub type cudaEglStreamConnection = *mut CUeglStreamConnection_st;
 record! { struct cudaLaunchParams {
@@ -1885,67 +1954,10 @@ record! { struct cudaLaunchParams {
     pub sharedMem: usize,
     pub stream: cudaStream_t,
 } }
-pub const CUDART_VERSION: c_uint = 13000;
-pub const cudaHostAllocDefault: c_uint = 0;
-pub const cudaHostAllocPortable: c_uint = 1;
-pub const cudaHostAllocMapped: c_uint = 2;
-pub const cudaHostAllocWriteCombined: c_uint = 4;
-pub const cudaHostRegisterDefault: c_uint = 0;
-pub const cudaHostRegisterPortable: c_uint = 1;
-pub const cudaHostRegisterMapped: c_uint = 2;
-pub const cudaHostRegisterIoMemory: c_uint = 4;
-pub const cudaHostRegisterReadOnly: c_uint = 8;
-pub const cudaPeerAccessDefault: c_uint = 0;
-pub const cudaStreamDefault: c_uint = 0;
-pub const cudaStreamNonBlocking: c_uint = 1;
-pub const cudaStreamLegacy: cudaStream_t = std::ptr::without_provenance_mut(1);
-pub const cudaStreamPerThread: cudaStream_t = std::ptr::without_provenance_mut(2);
-pub const cudaEventDefault: c_uint = 0;
-pub const cudaEventBlockingSync: c_uint = 1;
-pub const cudaEventDisableTiming: c_uint = 2;
-pub const cudaEventInterprocess: c_uint = 4;
-pub const cudaEventRecordDefault: c_uint = 0;
-pub const cudaEventRecordExternal: c_uint = 1;
-pub const cudaEventWaitDefault: c_uint = 0;
-pub const cudaEventWaitExternal: c_uint = 1;
-pub const cudaDeviceScheduleAuto: c_uint = 0;
-pub const cudaDeviceScheduleSpin: c_uint = 1;
-pub const cudaDeviceScheduleYield: c_uint = 2;
-pub const cudaDeviceScheduleBlockingSync: c_uint = 4;
-pub const cudaDeviceBlockingSync: c_uint = 4;
-pub const cudaDeviceScheduleMask: c_uint = 7;
-pub const cudaDeviceMapHost: c_uint = 8;
-pub const cudaDeviceLmemResizeToMax: c_uint = 16;
-pub const cudaDeviceSyncMemops: c_uint = 128;
-pub const cudaDeviceMask: c_uint = 255;
-pub const cudaArrayDefault: c_uint = 0;
-pub const cudaArrayLayered: c_uint = 1;
-pub const cudaArraySurfaceLoadStore: c_uint = 2;
-pub const cudaArrayCubemap: c_uint = 4;
-pub const cudaArrayTextureGather: c_uint = 8;
-pub const cudaArrayColorAttachment: c_uint = 32;
-pub const cudaArraySparse: c_uint = 64;
-pub const cudaArrayDeferredMapping: c_uint = 128;
-pub const cudaIpcMemLazyEnablePeerAccess: c_uint = 1;
-pub const cudaMemAttachGlobal: c_uint = 1;
-pub const cudaMemAttachHost: c_uint = 2;
-pub const cudaMemAttachSingle: c_uint = 4;
-pub const cudaOccupancyDefault: c_uint = 0;
-pub const cudaOccupancyDisableCachingOverride: c_uint = 1;
+pub const cudaStreamLegacy: cudaStream_t = std::ptr::without_provenance_mut(0x1 as usize);
+pub const cudaStreamPerThread: cudaStream_t = std::ptr::without_provenance_mut(0x2 as usize);
 pub const cudaCpuDeviceId: c_int = -1;
 pub const cudaInvalidDeviceId: c_int = -2;
-pub const cudaInitDeviceFlagsAreValid: c_uint = 1;
-pub const cudaArraySparsePropertiesSingleMipTail: c_uint = 1;
-pub const cudaMemPoolCreateUsageHwDecompress: c_uint = 2;
-pub const CUDA_IPC_HANDLE_SIZE: c_uint = 64;
-pub const cudaExternalMemoryDedicated: c_uint = 1;
-pub const cudaExternalSemaphoreSignalSkipNvSciBufMemSync: c_uint = 1;
-pub const cudaExternalSemaphoreWaitSkipNvSciBufMemSync: c_uint = 2;
-pub const cudaNvSciSyncAttrSignal: c_uint = 1;
-pub const cudaNvSciSyncAttrWait: c_uint = 2;
-pub const cudaGraphKernelNodePortDefault: c_uint = 0;
-pub const cudaGraphKernelNodePortProgrammatic: c_uint = 1;
-pub const cudaGraphKernelNodePortLaunchCompletion: c_uint = 2;
 pub const cudaStreamAttributeAccessPolicyWindow: cudaLaunchAttributeID = 1;
 pub const cudaStreamAttributeSynchronizationPolicy: cudaLaunchAttributeID = 3;
 pub const cudaStreamAttributeMemSyncDomainMap: cudaLaunchAttributeID = 9;
@@ -1961,144 +1973,129 @@ pub const cudaKernelNodeAttributeMemSyncDomain: cudaLaunchAttributeID = 10;
 pub const cudaKernelNodeAttributePreferredSharedMemoryCarveout: cudaLaunchAttributeID = 14;
 pub const cudaKernelNodeAttributeDeviceUpdatableKernelNode: cudaLaunchAttributeID = 13;
 pub const cudaKernelNodeAttributeNvlinkUtilCentricScheduling: cudaLaunchAttributeID = 16;
-pub const cudaSurfaceType1D: c_uint = 1;
-pub const cudaSurfaceType2D: c_uint = 2;
-pub const cudaSurfaceType3D: c_uint = 3;
-pub const cudaSurfaceTypeCubemap: c_uint = 12;
-pub const cudaSurfaceType1DLayered: c_uint = 241;
-pub const cudaSurfaceType2DLayered: c_uint = 242;
-pub const cudaSurfaceTypeCubemapLayered: c_uint = 252;
-pub const cudaTextureType1D: c_uint = 1;
-pub const cudaTextureType2D: c_uint = 2;
-pub const cudaTextureType3D: c_uint = 3;
-pub const cudaTextureTypeCubemap: c_uint = 12;
-pub const cudaTextureType1DLayered: c_uint = 241;
-pub const cudaTextureType2DLayered: c_uint = 242;
-pub const cudaTextureTypeCubemapLayered: c_uint = 252;
-pub const CUDA_EGL_MAX_PLANES: c_uint = 3;
 layouts! {
-    char1 "struct char1" { x }
-    uchar1 "struct uchar1" { x }
-    char2 "struct char2" { x, y }
-    uchar2 "struct uchar2" { x, y }
-    char3 "struct char3" { x, y, z }
-    uchar3 "struct uchar3" { x, y, z }
-    char4 "struct char4" { x, y, z, w }
-    uchar4 "struct uchar4" { x, y, z, w }
-    short1 "struct short1" { x }
-    ushort1 "struct ushort1" { x }
-    short2 "struct short2" { x, y }
-    ushort2 "struct ushort2" { x, y }
-    short3 "struct short3" { x, y, z }
-    ushort3 "struct ushort3" { x, y, z }
-    short4 "struct short4" { x, y, z, w }
-    ushort4 "struct ushort4" { x, y, z, w }
-    int1 "struct int1" { x }
-    uint1 "struct uint1" { x }
-    int2 "struct int2" { x, y }
-    uint2 "struct uint2" { x, y }
-    int3 "struct int3" { x, y, z }
-    uint3 "struct uint3" { x, y, z }
-    int4 "struct int4" { x, y, z, w }
-    uint4 "struct uint4" { x, y, z, w }
-    long1 "struct long1" { x }
-    ulong1 "struct ulong1" { x }
-    long2 "struct long2" { x, y }
-    ulong2 "struct ulong2" { x, y }
-    long3 "struct long3" { x, y, z }
-    ulong3 "struct ulong3" { x, y, z }
-    long4 "struct long4" { x, y, z, w }
-    ulong4 "struct ulong4" { x, y, z, w }
-    long4_16a "struct long4_16a" { x, y, z, w }
-    ulong4_16a "struct ulong4_16a" { x, y, z, w }
-    long4_32a "struct long4_32a" { x, y, z, w }
-    ulong4_32a "struct ulong4_32a" { x, y, z, w }
-    float1 "struct float1" { x }
-    float2 "struct float2" { x, y }
-    float3 "struct float3" { x, y, z }
-    float4 "struct float4" { x, y, z, w }
-    longlong1 "struct longlong1" { x }
-    ulonglong1 "struct ulonglong1" { x }
-    longlong2 "struct longlong2" { x, y }
-    ulonglong2 "struct ulonglong2" { x, y }
-    longlong3 "struct longlong3" { x, y, z }
-    ulonglong3 "struct ulonglong3" { x, y, z }
-    longlong4 "struct longlong4" { x, y, z, w }
-    longlong4_16a "struct longlong4_16a" { x, y, z, w }
-    longlong4_32a "struct longlong4_32a" { x, y, z, w }
-    ulonglong4 "struct ulonglong4" { x, y, z, w }
-    ulonglong4_16a "struct ulonglong4_16a" { x, y, z, w }
-    ulonglong4_32a "struct ulonglong4_32a" { x, y, z, w }
-    double1 "struct double1" { x }
-    double2 "struct double2" { x, y }
-    double3 "struct double3" { x, y, z }
-    double4 "struct double4" { x, y, z, w }
-    double4_16a "struct double4_16a" { x, y, z, w }
-    double4_32a "struct double4_32a" { x, y, z, w }
-    dim3 "struct dim3" { x, y, z }
-    cudaChannelFormatDesc "struct cudaChannelFormatDesc" { x, y, z, w, f }
-    cudaArraySparseProperties "struct cudaArraySparseProperties" { tileExtent, tileExtent.width, tileExtent.height, tileExtent.depth, miptailFirstLevel, miptailSize, flags, reserved }
-    cudaArrayMemoryRequirements "struct cudaArrayMemoryRequirements" { size, alignment, reserved }
-    cudaPitchedPtr "struct cudaPitchedPtr" { ptr, pitch, xsize, ysize }
-    cudaExtent "struct cudaExtent" { width, height, depth }
-    cudaPos "struct cudaPos" { x, y, z }
-    cudaMemcpy3DParms "struct cudaMemcpy3DParms" { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, extent, kind }
-    cudaMemcpyNodeParams "struct cudaMemcpyNodeParams" { flags, reserved, copyParams }
-    cudaMemcpy3DPeerParms "struct cudaMemcpy3DPeerParms" { srcArray, srcPos, srcPtr, srcDevice, dstArray, dstPos, dstPtr, dstDevice, extent }
-    cudaMemsetParams "struct cudaMemsetParams" { dst, pitch, value, elementSize, width, height }
-    cudaMemsetParamsV2 "struct cudaMemsetParamsV2" { dst, pitch, value, elementSize, width, height }
-    cudaAccessPolicyWindow "struct cudaAccessPolicyWindow" { base_ptr, num_bytes, hitRatio, hitProp, missProp }
-    cudaHostNodeParams "struct cudaHostNodeParams" { r#fn, userData }
-    cudaHostNodeParamsV2 "struct cudaHostNodeParamsV2" { r#fn, userData }
-    cudaResourceDesc "struct cudaResourceDesc" { resType, res, res.array, res.array.array, res.mipmap, res.mipmap.mipmap, res.linear, res.linear.devPtr, res.linear.desc, res.linear.sizeInBytes, res.pitch2D, res.pitch2D.devPtr, res.pitch2D.desc, res.pitch2D.width, res.pitch2D.height, res.pitch2D.pitchInBytes, res.reserved, res.reserved.reserved, flags }
-    cudaResourceViewDesc "struct cudaResourceViewDesc" { format, width, height, depth, firstMipmapLevel, lastMipmapLevel, firstLayer, lastLayer, reserved }
-    cudaPointerAttributes "struct cudaPointerAttributes" { r#type, device, devicePointer, hostPointer, reserved }
-    cudaFuncAttributes "struct cudaFuncAttributes" { sharedSizeBytes, constSizeBytes, localSizeBytes, maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, cacheModeCA, maxDynamicSharedSizeBytes, preferredShmemCarveout, clusterDimMustBeSet, requiredClusterWidth, requiredClusterHeight, requiredClusterDepth, clusterSchedulingPolicyPreference, nonPortableClusterSizeAllowed, reserved }
-    cudaMemLocation "struct cudaMemLocation" { r#type, id }
-    cudaMemAccessDesc "struct cudaMemAccessDesc" { location, flags }
-    cudaMemPoolProps "struct cudaMemPoolProps" { allocType, handleTypes, location, win32SecurityAttributes, maxSize, usage, reserved }
-    cudaMemPoolPtrExportData "struct cudaMemPoolPtrExportData" { reserved }
-    cudaMemAllocNodeParams "struct cudaMemAllocNodeParams" { poolProps, accessDescs, accessDescCount, bytesize, dptr }
-    cudaMemAllocNodeParamsV2 "struct cudaMemAllocNodeParamsV2" { poolProps, accessDescs, accessDescCount, bytesize, dptr }
-    cudaMemFreeNodeParams "struct cudaMemFreeNodeParams" { dptr }
-    cudaMemcpyAttributes "struct cudaMemcpyAttributes" { srcAccessOrder, srcLocHint, dstLocHint, flags }
-    cudaOffset3D "struct cudaOffset3D" { x, y, z }
-    cudaMemcpy3DOperand "struct cudaMemcpy3DOperand" { r#type, op, op.ptr, op.ptr.ptr, op.ptr.rowLength, op.ptr.layerHeight, op.ptr.locHint, op.array, op.array.array, op.array.offset }
-    cudaMemcpy3DBatchOp "struct cudaMemcpy3DBatchOp" { src, dst, extent, srcAccessOrder, flags }
-    CUuuid_st "struct CUuuid_st" { bytes }
-    cudaDeviceProp "struct cudaDeviceProp" { name, uuid, luid, luidDeviceNodeMask, totalGlobalMem, sharedMemPerBlock, regsPerBlock, warpSize, memPitch, maxThreadsPerBlock, maxThreadsDim, maxGridSize, totalConstMem, major, minor, textureAlignment, texturePitchAlignment, multiProcessorCount, integrated, canMapHostMemory, maxTexture1D, maxTexture1DMipmap, maxTexture2D, maxTexture2DMipmap, maxTexture2DLinear, maxTexture2DGather, maxTexture3D, maxTexture3DAlt, maxTextureCubemap, maxTexture1DLayered, maxTexture2DLayered, maxTextureCubemapLayered, maxSurface1D, maxSurface2D, maxSurface3D, maxSurface1DLayered, maxSurface2DLayered, maxSurfaceCubemap, maxSurfaceCubemapLayered, surfaceAlignment, concurrentKernels, ECCEnabled, pciBusID, pciDeviceID, pciDomainID, tccDriver, asyncEngineCount, unifiedAddressing, memoryBusWidth, l2CacheSize, persistingL2CacheMaxSize, maxThreadsPerMultiProcessor, streamPrioritiesSupported, globalL1CacheSupported, localL1CacheSupported, sharedMemPerMultiprocessor, regsPerMultiprocessor, managedMemory, isMultiGpuBoard, multiGpuBoardGroupID, hostNativeAtomicSupported, pageableMemoryAccess, concurrentManagedAccess, computePreemptionSupported, canUseHostPointerForRegisteredMem, cooperativeLaunch, sharedMemPerBlockOptin, pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost, maxBlocksPerMultiProcessor, accessPolicyMaxWindowSize, reservedSharedMemPerBlock, hostRegisterSupported, sparseCudaArraySupported, hostRegisterReadOnlySupported, timelineSemaphoreInteropSupported, memoryPoolsSupported, gpuDirectRDMASupported, gpuDirectRDMAFlushWritesOptions, gpuDirectRDMAWritesOrdering, memoryPoolSupportedHandleTypes, deferredMappingCudaArraySupported, ipcEventSupported, clusterLaunch, unifiedFunctionPointers, deviceNumaConfig, deviceNumaId, mpsEnabled, hostNumaId, gpuPciDeviceID, gpuPciSubsystemID, hostNumaMultinodeIpcSupported, reserved }
-    cudaIpcEventHandle_t "cudaIpcEventHandle_t" { reserved }
-    cudaIpcMemHandle_t "cudaIpcMemHandle_t" { reserved }
-    cudaMemFabricHandle_t "cudaMemFabricHandle_t" { reserved }
-    cudaExternalMemoryHandleDesc "struct cudaExternalMemoryHandleDesc" { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciBufObject, size, flags, reserved }
-    cudaExternalMemoryBufferDesc "struct cudaExternalMemoryBufferDesc" { offset, size, flags, reserved }
-    cudaExternalMemoryMipmappedArrayDesc "struct cudaExternalMemoryMipmappedArrayDesc" { offset, formatDesc, extent, flags, numLevels, reserved }
-    cudaExternalSemaphoreHandleDesc "struct cudaExternalSemaphoreHandleDesc" { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciSyncObj, flags, reserved }
-    cudaExternalSemaphoreSignalParams "struct cudaExternalSemaphoreSignalParams" { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.reserved, flags, reserved }
-    cudaExternalSemaphoreWaitParams "struct cudaExternalSemaphoreWaitParams" { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.keyedMutex.timeoutMs, params.reserved, flags, reserved }
-    cudalibraryHostUniversalFunctionAndDataTable "struct cudalibraryHostUniversalFunctionAndDataTable" { functionTable, functionWindowSize, dataTable, dataWindowSize }
-    cudaKernelNodeParams "struct cudaKernelNodeParams" { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
-    cudaKernelNodeParamsV2 "struct cudaKernelNodeParamsV2" { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
-    cudaExternalSemaphoreSignalNodeParams "struct cudaExternalSemaphoreSignalNodeParams" { extSemArray, paramsArray, numExtSems }
-    cudaExternalSemaphoreSignalNodeParamsV2 "struct cudaExternalSemaphoreSignalNodeParamsV2" { extSemArray, paramsArray, numExtSems }
-    cudaExternalSemaphoreWaitNodeParams "struct cudaExternalSemaphoreWaitNodeParams" { extSemArray, paramsArray, numExtSems }
-    cudaExternalSemaphoreWaitNodeParamsV2 "struct cudaExternalSemaphoreWaitNodeParamsV2" { extSemArray, paramsArray, numExtSems }
-    cudaConditionalNodeParams "struct cudaConditionalNodeParams" { handle, r#type, size, phGraph_out }
-    cudaChildGraphNodeParams "struct cudaChildGraphNodeParams" { graph, ownership }
-    cudaEventRecordNodeParams "struct cudaEventRecordNodeParams" { event }
-    cudaEventWaitNodeParams "struct cudaEventWaitNodeParams" { event }
-    cudaGraphNodeParams "struct cudaGraphNodeParams" { r#type, reserved0, anon.reserved1, anon.kernel, anon.memcpy, anon.memset, anon.host, anon.graph, anon.eventWait, anon.eventRecord, anon.extSemSignal, anon.extSemWait, anon.alloc, anon.free, anon.conditional, reserved2 }
-    cudaGraphEdgeData "cudaGraphEdgeData" { from_port, to_port, r#type, reserved }
-    cudaGraphInstantiateParams "cudaGraphInstantiateParams" { flags, uploadStream, errNode_out, result_out }
-    cudaGraphExecUpdateResultInfo "cudaGraphExecUpdateResultInfo" { result, errorNode, errorFromNode }
-    cudaGraphKernelNodeUpdate "struct cudaGraphKernelNodeUpdate" { node, field, updateData, updateData.gridDim, updateData.param, updateData.param.pValue, updateData.param.offset, updateData.param.size, updateData.isEnabled }
-    cudaLaunchMemSyncDomainMap "cudaLaunchMemSyncDomainMap" { default_, remote }
-    cudaLaunchAttributeValue "cudaLaunchAttributeValue" { pad, accessPolicyWindow, cooperative, syncPolicy, clusterDim, clusterDim.x, clusterDim.y, clusterDim.z, clusterSchedulingPolicyPreference, programmaticStreamSerializationAllowed, programmaticEvent, programmaticEvent.event, programmaticEvent.flags, programmaticEvent.triggerAtBlockStart, priority, memSyncDomainMap, memSyncDomain, preferredClusterDim, preferredClusterDim.x, preferredClusterDim.y, preferredClusterDim.z, launchCompletionEvent, launchCompletionEvent.event, launchCompletionEvent.flags, deviceUpdatableKernelNode, deviceUpdatableKernelNode.deviceUpdatable, deviceUpdatableKernelNode.devNode, sharedMemCarveout, nvlinkUtilCentricScheduling }
-    cudaLaunchAttribute "cudaLaunchAttribute" { id, pad, val }
-    cudaLaunchConfig_t "cudaLaunchConfig_t" { gridDim, blockDim, dynamicSmemBytes, stream, attrs, numAttrs }
-    cudaAsyncNotificationInfo_t "cudaAsyncNotificationInfo_t" { r#type, info, info.overBudget, info.overBudget.bytesOverBudget }
-    cudaTextureDesc "struct cudaTextureDesc" { addressMode, filterMode, readMode, sRGB, borderColor, normalizedCoords, maxAnisotropy, mipmapFilterMode, mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp, disableTrilinearOptimization, seamlessCubemap }
-    cudaEglPlaneDesc "cudaEglPlaneDesc" { width, height, depth, pitch, numChannels, channelDesc, reserved }
-    cudaEglFrame "cudaEglFrame" { frame, frame.pArray, frame.pPitch, planeDesc, planeCount, frameType, eglColorFormat }
-    cudaLaunchParams "struct cudaLaunchParams" { func, gridDim, blockDim, args, sharedMem, stream }
+    char1 { x }
+    uchar1 { x }
+    char2 { x, y }
+    uchar2 { x, y }
+    char3 { x, y, z }
+    uchar3 { x, y, z }
+    char4 { x, y, z, w }
+    uchar4 { x, y, z, w }
+    short1 { x }
+    ushort1 { x }
+    short2 { x, y }
+    ushort2 { x, y }
+    short3 { x, y, z }
+    ushort3 { x, y, z }
+    short4 { x, y, z, w }
+    ushort4 { x, y, z, w }
+    int1 { x }
+    uint1 { x }
+    int2 { x, y }
+    uint2 { x, y }
+    int3 { x, y, z }
+    uint3 { x, y, z }
+    int4 { x, y, z, w }
+    uint4 { x, y, z, w }
+    long1 { x }
+    ulong1 { x }
+    long2 { x, y }
+    ulong2 { x, y }
+    long3 { x, y, z }
+    ulong3 { x, y, z }
+    long4 { x, y, z, w }
+    ulong4 { x, y, z, w }
+    long4_16a { x, y, z, w }
+    ulong4_16a { x, y, z, w }
+    long4_32a { x, y, z, w }
+    ulong4_32a { x, y, z, w }
+    float1 { x }
+    float2 { x, y }
+    float3 { x, y, z }
+    float4 { x, y, z, w }
+    longlong1 { x }
+    ulonglong1 { x }
+    longlong2 { x, y }
+    ulonglong2 { x, y }
+    longlong3 { x, y, z }
+    ulonglong3 { x, y, z }
+    longlong4 { x, y, z, w }
+    longlong4_16a { x, y, z, w }
+    longlong4_32a { x, y, z, w }
+    ulonglong4 { x, y, z, w }
+    ulonglong4_16a { x, y, z, w }
+    ulonglong4_32a { x, y, z, w }
+    double1 { x }
+    double2 { x, y }
+    double3 { x, y, z }
+    double4 { x, y, z, w }
+    double4_16a { x, y, z, w }
+    double4_32a { x, y, z, w }
+    dim3 { x, y, z }
+    cudaChannelFormatDesc { x, y, z, w, f }
+    cudaArraySparseProperties { tileExtent, tileExtent.width, tileExtent.height, tileExtent.depth, miptailFirstLevel, miptailSize, flags, reserved }
+    cudaArrayMemoryRequirements { size, alignment, reserved }
+    cudaPitchedPtr { ptr, pitch, xsize, ysize }
+    cudaExtent { width, height, depth }
+    cudaPos { x, y, z }
+    cudaMemcpy3DParms { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, extent, kind }
+    cudaMemcpyNodeParams { flags, reserved, copyParams }
+    cudaMemcpy3DPeerParms { srcArray, srcPos, srcPtr, srcDevice, dstArray, dstPos, dstPtr, dstDevice, extent }
+    cudaMemsetParams { dst, pitch, value, elementSize, width, height }
+    cudaMemsetParamsV2 { dst, pitch, value, elementSize, width, height }
+    cudaAccessPolicyWindow { base_ptr, num_bytes, hitRatio, hitProp, missProp }
+    cudaHostNodeParams { r#fn, userData }
+    cudaHostNodeParamsV2 { r#fn, userData }
+    cudaResourceDesc { resType, res, res.array, res.array.array, res.mipmap, res.mipmap.mipmap, res.linear, res.linear.devPtr, res.linear.desc, res.linear.sizeInBytes, res.pitch2D, res.pitch2D.devPtr, res.pitch2D.desc, res.pitch2D.width, res.pitch2D.height, res.pitch2D.pitchInBytes, res.reserved, res.reserved.reserved, flags }
+    cudaResourceViewDesc { format, width, height, depth, firstMipmapLevel, lastMipmapLevel, firstLayer, lastLayer, reserved }
+    cudaPointerAttributes { r#type, device, devicePointer, hostPointer, reserved }
+    cudaFuncAttributes { sharedSizeBytes, constSizeBytes, localSizeBytes, maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, cacheModeCA, maxDynamicSharedSizeBytes, preferredShmemCarveout, clusterDimMustBeSet, requiredClusterWidth, requiredClusterHeight, requiredClusterDepth, clusterSchedulingPolicyPreference, nonPortableClusterSizeAllowed, reserved }
+    cudaMemLocation { r#type, id }
+    cudaMemAccessDesc { location, flags }
+    cudaMemPoolProps { allocType, handleTypes, location, win32SecurityAttributes, maxSize, usage, reserved }
+    cudaMemPoolPtrExportData { reserved }
+    cudaMemAllocNodeParams { poolProps, accessDescs, accessDescCount, bytesize, dptr }
+    cudaMemAllocNodeParamsV2 { poolProps, accessDescs, accessDescCount, bytesize, dptr }
+    cudaMemFreeNodeParams { dptr }
+    cudaMemcpyAttributes { srcAccessOrder, srcLocHint, dstLocHint, flags }
+    cudaOffset3D { x, y, z }
+    cudaMemcpy3DOperand { r#type, op, op.ptr, op.ptr.ptr, op.ptr.rowLength, op.ptr.layerHeight, op.ptr.locHint, op.array, op.array.array, op.array.offset }
+    cudaMemcpy3DBatchOp { src, dst, extent, srcAccessOrder, flags }
+    CUuuid { bytes }
+    cudaDeviceProp { name, uuid, luid, luidDeviceNodeMask, totalGlobalMem, sharedMemPerBlock, regsPerBlock, warpSize, memPitch, maxThreadsPerBlock, maxThreadsDim, maxGridSize, totalConstMem, major, minor, textureAlignment, texturePitchAlignment, multiProcessorCount, integrated, canMapHostMemory, maxTexture1D, maxTexture1DMipmap, maxTexture2D, maxTexture2DMipmap, maxTexture2DLinear, maxTexture2DGather, maxTexture3D, maxTexture3DAlt, maxTextureCubemap, maxTexture1DLayered, maxTexture2DLayered, maxTextureCubemapLayered, maxSurface1D, maxSurface2D, maxSurface3D, maxSurface1DLayered, maxSurface2DLayered, maxSurfaceCubemap, maxSurfaceCubemapLayered, surfaceAlignment, concurrentKernels, ECCEnabled, pciBusID, pciDeviceID, pciDomainID, tccDriver, asyncEngineCount, unifiedAddressing, memoryBusWidth, l2CacheSize, persistingL2CacheMaxSize, maxThreadsPerMultiProcessor, streamPrioritiesSupported, globalL1CacheSupported, localL1CacheSupported, sharedMemPerMultiprocessor, regsPerMultiprocessor, managedMemory, isMultiGpuBoard, multiGpuBoardGroupID, hostNativeAtomicSupported, pageableMemoryAccess, concurrentManagedAccess, computePreemptionSupported, canUseHostPointerForRegisteredMem, cooperativeLaunch, sharedMemPerBlockOptin, pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost, maxBlocksPerMultiProcessor, accessPolicyMaxWindowSize, reservedSharedMemPerBlock, hostRegisterSupported, sparseCudaArraySupported, hostRegisterReadOnlySupported, timelineSemaphoreInteropSupported, memoryPoolsSupported, gpuDirectRDMASupported, gpuDirectRDMAFlushWritesOptions, gpuDirectRDMAWritesOrdering, memoryPoolSupportedHandleTypes, deferredMappingCudaArraySupported, ipcEventSupported, clusterLaunch, unifiedFunctionPointers, deviceNumaConfig, deviceNumaId, mpsEnabled, hostNumaId, gpuPciDeviceID, gpuPciSubsystemID, hostNumaMultinodeIpcSupported, reserved }
+    cudaIpcEventHandle_t { reserved }
+    cudaIpcMemHandle_t { reserved }
+    cudaMemFabricHandle_t { reserved }
+    cudaExternalMemoryHandleDesc { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciBufObject, size, flags, reserved }
+    cudaExternalMemoryBufferDesc { offset, size, flags, reserved }
+    cudaExternalMemoryMipmappedArrayDesc { offset, formatDesc, extent, flags, numLevels, reserved }
+    cudaExternalSemaphoreHandleDesc { r#type, handle, handle.fd, handle.win32, handle.win32.handle, handle.win32.name, handle.nvSciSyncObj, flags, reserved }
+    cudaExternalSemaphoreSignalParams { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.reserved, flags, reserved }
+    cudaExternalSemaphoreWaitParams { params, params.fence, params.fence.value, params.nvSciSync, params.nvSciSync.fence, params.nvSciSync.reserved, params.keyedMutex, params.keyedMutex.key, params.keyedMutex.timeoutMs, params.reserved, flags, reserved }
+    cudalibraryHostUniversalFunctionAndDataTable { functionTable, functionWindowSize, dataTable, dataWindowSize }
+    cudaKernelNodeParams { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
+    cudaKernelNodeParamsV2 { func, gridDim, blockDim, sharedMemBytes, kernelParams, extra }
+    cudaExternalSemaphoreSignalNodeParams { extSemArray, paramsArray, numExtSems }
+    cudaExternalSemaphoreSignalNodeParamsV2 { extSemArray, paramsArray, numExtSems }
+    cudaExternalSemaphoreWaitNodeParams { extSemArray, paramsArray, numExtSems }
+    cudaExternalSemaphoreWaitNodeParamsV2 { extSemArray, paramsArray, numExtSems }
+    cudaConditionalNodeParams { handle, r#type, size, phGraph_out }
+    cudaChildGraphNodeParams { graph, ownership }
+    cudaEventRecordNodeParams { event }
+    cudaEventWaitNodeParams { event }
+    cudaGraphNodeParams { r#type, reserved0, anon.reserved1, anon.kernel, anon.memcpy, anon.memset, anon.host, anon.graph, anon.eventWait, anon.eventRecord, anon.extSemSignal, anon.extSemWait, anon.alloc, anon.free, anon.conditional, reserved2 }
+    cudaGraphEdgeData { from_port, to_port, r#type, reserved }
+    cudaGraphInstantiateParams { flags, uploadStream, errNode_out, result_out }
+    cudaGraphExecUpdateResultInfo { result, errorNode, errorFromNode }
+    cudaGraphKernelNodeUpdate { node, field, updateData, updateData.gridDim, updateData.param, updateData.param.pValue, updateData.param.offset, updateData.param.size, updateData.isEnabled }
+    cudaLaunchMemSyncDomainMap { default_, remote }
+    cudaLaunchAttributeValue { pad, accessPolicyWindow, cooperative, syncPolicy, clusterDim, clusterDim.x, clusterDim.y, clusterDim.z, clusterSchedulingPolicyPreference, programmaticStreamSerializationAllowed, programmaticEvent, programmaticEvent.event, programmaticEvent.flags, programmaticEvent.triggerAtBlockStart, priority, memSyncDomainMap, memSyncDomain, preferredClusterDim, preferredClusterDim.x, preferredClusterDim.y, preferredClusterDim.z, launchCompletionEvent, launchCompletionEvent.event, launchCompletionEvent.flags, deviceUpdatableKernelNode, deviceUpdatableKernelNode.deviceUpdatable, deviceUpdatableKernelNode.devNode, sharedMemCarveout, nvlinkUtilCentricScheduling }
+    cudaLaunchAttribute { id, pad, val }
+    cudaLaunchConfig_t { gridDim, blockDim, dynamicSmemBytes, stream, attrs, numAttrs }
+    cudaAsyncNotificationInfo { r#type, info, info.overBudget, info.overBudget.bytesOverBudget }
+    cudaTextureDesc { addressMode, filterMode, readMode, sRGB, borderColor, normalizedCoords, maxAnisotropy, mipmapFilterMode, mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp, disableTrilinearOptimization, seamlessCubemap }
+    cudaEglPlaneDesc { width, height, depth, pitch, numChannels, channelDesc, reserved }
+    cudaEglFrame { frame, frame.pArray, frame.pPitch, planeDesc, planeCount, frameType, eglColorFormat }
+    cudaLaunchParams { func, gridDim, blockDim, args, sharedMem, stream }
 }
