@@ -12,6 +12,16 @@ use crate::{run, variable};
 
 /// Links `archive` as `soname`. A runtime has a `major` version, and its symbols are versioned.
 pub fn shared_library(archive: &Path, soname: &str, major: Option<u32>) -> PathBuf {
+    with_exports(archive, soname, major.is_some(), exports(archive, major))
+}
+
+/// The same, given each exported name and the symbol behind it.
+pub fn with_exports(
+    archive: &Path,
+    soname: &str,
+    is_versioned: bool,
+    exports: BTreeMap<String, String>,
+) -> PathBuf {
     let out = PathBuf::from(variable("OUT_DIR"));
     let write = |extension: &str, text: String| {
         let path = out.join(format!("{soname}.{extension}"));
@@ -20,14 +30,14 @@ pub fn shared_library(archive: &Path, soname: &str, major: Option<u32>) -> PathB
     };
 
     let (mut script, mut names) = (String::new(), String::new());
-    for (name, symbol) in exports(archive, major) {
+    for (name, symbol) in exports {
         writeln!(script, "EXTERN({symbol})").expect("strings grow");
         if name != symbol {
             writeln!(script, "{name} = {symbol};").expect("strings grow");
         }
         writeln!(names, "{name};").expect("strings grow");
     }
-    let version = if major.is_some() { soname } else { "" };
+    let version = if is_versioned { soname } else { "" };
     let versions = write("map", format!("{version} {{ global: {names} local: *; }};"));
 
     let library = out.join(soname);
@@ -69,12 +79,12 @@ pub fn hook(runtime: &Path) -> PathBuf {
     out.join("libanywarp_hook.so")
 }
 
-fn compiler() -> Command {
+pub fn compiler() -> Command {
     Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
 }
 
 /// Each exported name, and the symbol behind it. `NAME__v12` stands for `NAME` in version 12 alone.
-fn exports(archive: &Path, major: Option<u32>) -> BTreeMap<String, String> {
+pub fn exports(archive: &Path, major: Option<u32>) -> BTreeMap<String, String> {
     let bytes = fs::read(archive).expect("cargo built the archive");
     let index = ArchiveFile::parse(&*bytes).and_then(|archive| archive.symbols()).expect("it is an archive");
     let symbols = index.into_iter().flatten().flatten().map(|symbol| String::from_utf8_lossy(symbol.name()));
@@ -92,7 +102,7 @@ fn exports(archive: &Path, major: Option<u32>) -> BTreeMap<String, String> {
 }
 
 /// The flags for the toolchain's own lld, if it has one. It links in a fraction of GNU ld's time.
-fn fast_linker() -> Vec<String> {
+pub fn fast_linker() -> Vec<String> {
     let Ok(output) = Command::new(variable("RUSTC")).args(["--print", "sysroot"]).output() else {
         return Vec::new();
     };

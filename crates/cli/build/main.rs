@@ -6,6 +6,7 @@
 
 mod link;
 mod nested;
+mod shims;
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hasher};
@@ -31,6 +32,7 @@ fn main() {
     let driver = nested::static_library("anywarp-libcuda", "exports");
     let runtime = nested::static_library("anywarp-libcudart", "");
     let layer = nested::static_library("anywarp-vulkan-layer", "");
+    let maths = nested::static_library("anywarp-libraries", "");
     // They are preloaded in this order, and the hook must come before the runtimes.
     let libraries = [
         link::hook(&runtime),
@@ -44,7 +46,7 @@ fn main() {
 
     let mut hash = DefaultHasher::new();
     let mut rows = String::new();
-    for path in libraries {
+    for path in libraries.into_iter().chain(shims::all(&maths)) {
         hash.write(&fs::read(&path).expect("the library was just linked"));
         let name = path.file_name().expect("a library has a name");
         write!(rows, "({name:?}, include_bytes!({path:?})),").expect("strings grow");

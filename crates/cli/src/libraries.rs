@@ -17,8 +17,18 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 const DRIVER: &str = "libcuda.so.1";
 const RUNTIME: &str = "libcudart.so.13";
 /// The last is for `-lcudart_static` where a toolkit's own is not on the linker's path, as with PyPI's.
-const LINKS: [(&str, &str); 3] =
-    [("libcuda.so", DRIVER), ("libcudart.so", RUNTIME), ("libcudart_static.so", RUNTIME)];
+const LINKS: [(&str, &str); 8] = [
+    ("libcuda.so", DRIVER),
+    ("libcublas.so", "libcublas.so.13"),
+    ("libcublasLt.so", "libcublasLt.so.13"),
+    ("libcufft.so", "libcufft.so.12"),
+    ("libcurand.so", "libcurand.so.10"),
+    ("libnvidia-ml.so", "libnvidia-ml.so.1"),
+    ("libcudart.so", RUNTIME),
+    ("libcudart_static.so", RUNTIME),
+];
+/// How the names start of the files that work over NVIDIA's driver too.
+const FOR_GPU: [&str; 4] = [HOOK, "libcudart", "libcudadevrt", "libVkLayer"];
 const HOOK: &str = "libanywarp_hook.so";
 const VULKAN_MANIFEST: (&str, &[u8]) =
     ("anywarp.json", include_bytes!("../../api/vulkan-layer/manifest.json"));
@@ -73,7 +83,7 @@ impl Libraries {
     }
 
     fn includes(&self, name: &str) -> bool {
-        self.device == DeviceChoice::Cpu || ![DRIVER, PTXAS].contains(&name)
+        self.device == DeviceChoice::Cpu || FOR_GPU.iter().any(|start| name.starts_with(start))
     }
 
     fn unpack_under(root: &Path, device: DeviceChoice) -> io::Result<Self> {

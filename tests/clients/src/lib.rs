@@ -7,11 +7,13 @@
 #![warn(unreachable_pub)]
 
 mod build;
+mod libraries;
 mod run;
 
 use std::path::{Path, PathBuf};
 
 pub use build::{Nvcc, Runtime, cached};
+pub use libraries::with_libraries;
 pub use run::{Outcome, Run, lib_dir};
 pub use xtask::Tool;
 

@@ -2,6 +2,7 @@
 //!
 //! They hold names, values, layouts and signatures from NVIDIA's headers, and no prose. `bindgen` reads the C.
 
+mod libraries;
 mod read;
 mod write;
 
@@ -19,8 +20,10 @@ fn main() -> Result<()> {
     // SAFETY: the process has one thread.
     unsafe { env::set_var("LIBCLANG_PATH", libclang) };
     let only_check = env::args().any(|word| word == "--check");
-    for (name, text) in driver_and_runtime()? {
-        let path = xtask::workspace().join(format!("crates/base/sys/src/generated/{name}.rs"));
+    let of_sys = driver_and_runtime()?.map(|(name, text)| ("base/sys", name, text));
+    let of_libraries = libraries::all()?.into_iter().map(|(name, text)| ("api/library", name, text));
+    for (folder, name, text) in of_sys.into_iter().chain(of_libraries) {
+        let path = xtask::workspace().join(format!("crates/{folder}/src/generated/{name}.rs"));
         let text = format!("{BANNER}{text}");
         if fs::read_to_string(&path).is_ok_and(|present| present == text) {
             continue;

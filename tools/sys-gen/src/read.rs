@@ -37,10 +37,11 @@ impl ParseCallbacks for Macros {
 }
 
 impl Api {
-    /// `header` is one of ours. Only what it and the toolkits declare is kept.
+    /// Only what the toolkits and our own headers declare is kept.
     pub fn read(header: &str, toolkits: &[Tool], flags: &[&str]) -> Result<Self> {
         let (ours, macros) = (xtask::workspace().join("tools/sys-gen/c"), Macros::default());
-        let mut builder = bindgen::builder().header(ours.join(header).to_string_lossy());
+        let mut builder =
+            bindgen::builder().clang_args(flags).header_contents("all.h", &format!("#include <{header}>"));
         for folder in [ours.join("foreign"), ours]
             .into_iter()
             .chain(toolkits.iter().map(|it| it.root().join("include")))
@@ -50,7 +51,9 @@ impl Api {
         }
         // PyPI's libclang lacks the compiler's own headers, and Zig's clang has them.
         let builtin = Tool::Clang.install()?.join("lib/include");
-        let bindings = (builder.clang_args(["-w", "-isystem", &builtin.to_string_lossy()]).clang_args(flags))
+        let bindings = builder
+            .clang_args(["-w", "-isystem", &builtin.to_string_lossy()])
+            .allowlist_recursively(false)
             .detect_include_paths(false)
             .generate_comments(false)
             .layout_tests(false)
@@ -67,11 +70,7 @@ impl Api {
     }
 
     pub fn add_functions(&mut self, other: Self) {
-        for function in other.functions {
-            if find(&self.functions, &function.0).is_none() {
-                self.functions.push(function);
-            }
-        }
+        add_new(&mut self.functions, other.functions);
     }
 
     fn add(&mut self, item: Item) -> Result<()> {
@@ -129,6 +128,14 @@ impl Api {
             is_public(name) || !item.starts_with("pub const") || find(macros, name).is_none()
         });
         Ok(())
+    }
+}
+
+pub fn add_new(list: &mut List, rows: impl IntoIterator<Item = (String, String)>) {
+    for row in rows {
+        if find(list, &row.0).is_none() {
+            list.push(row);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::read::{Api, List, find};
 
 const TWINS: [&str; 2] = ["_ptsz", "_ptds"];
 
-fn lines(parts: impl IntoIterator<Item = String>) -> String {
+pub fn lines(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().map(|part| part + "\n").collect()
 }
 

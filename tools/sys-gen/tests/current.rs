@@ -6,7 +6,8 @@ use xtask::Tool;
 
 #[test]
 fn the_generated_bindings_are_current() {
-    if [Tool::Cuda12, Tool::Cuda13, Tool::Clang, Tool::LibClang].into_iter().all(anywarp_clients::have) {
+    let headers = [Tool::Cuda12, Tool::Cuda13, Tool::Libraries12, Tool::Libraries13, Tool::Nvml];
+    if headers.into_iter().chain([Tool::Clang, Tool::LibClang]).all(anywarp_clients::have) {
         xtask::run(Command::new(env!("CARGO_BIN_EXE_anywarp-sys-gen")).arg("--check")).unwrap();
     }
 }

@@ -18,7 +18,7 @@ usage: cargo xtask COMMAND
   clients [NAME...] run the suites of other people's software, with the long ones that `test` leaves out
   bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
   lint              rustfmt, clippy, ruff, mypy, shellcheck and actionlint
-  bindings          regenerate the C types in crates/base/sys from NVIDIA's headers
+  bindings          regenerate the C types from NVIDIA's headers
   dist              write a tarball and a Python wheel into target/dist
   test-install      `cargo install` the last commit, delete its checkout, and test it, its tarball and its wheel
   package           `cargo package` each library crate";

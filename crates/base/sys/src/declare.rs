@@ -1,6 +1,7 @@
 //! The macros that the generated files are written in.
 
 /// A type known only through pointers to it.
+#[macro_export]
 macro_rules! opaque {
     ($name:ident) => {
         #[repr(C)]
@@ -9,6 +10,7 @@ macro_rules! opaque {
 }
 
 /// A C structure or union, whose default is all zeros.
+#[macro_export]
 macro_rules! record {
     ($(#[$attribute:meta])* $keyword:ident $name:ident $fields:tt) => {
         #[repr(C)]

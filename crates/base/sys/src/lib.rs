@@ -22,6 +22,7 @@ mod errors;
 
 #[rustfmt::skip]
 #[allow(missing_docs, non_camel_case_types, non_snake_case, non_upper_case_globals, unused_imports)]
+#[allow(clippy::unnecessary_cast)]
 mod generated {
     pub mod driver_errors;
     pub mod driver_functions;

@@ -66,6 +66,21 @@ impl Recipe {
             Tool::Clang => Self::new("clang", Source::PyPi, &["ziglang==0.14.1"])
                 .rooted("ziglang")
                 .running(&["zig", "clang"]),
+            Tool::Libraries13 => Self::new(
+                "libraries13",
+                Source::CondaAlone,
+                &["libcublas-dev=13.1.0", "libcufft-dev=12.0", "libcurand-dev=10.4.0"],
+            )
+            .rooted("targets/x86_64-linux"),
+            Tool::Libraries12 => Self::new(
+                "libraries12",
+                Source::CondaAlone,
+                &["libcublas-dev=12.9", "libcufft-dev=11.4", "libcurand-dev=10.3.10"],
+            )
+            .rooted("targets/x86_64-linux"),
+            Tool::Nvml => Self::new("nvml", Source::PyPi, &["nvidia-nvml-dev==13.0.*", "nvidia-ml-py==13.*"])
+                .linking("include", "nvidia/cu13/include")
+                .running(&[SYSTEM_PYTHON]),
             Tool::LibClang => {
                 Self::new("libclang", Source::PyPi, &["libclang==18.1.1"]).rooted("clang/native")
             }

@@ -1,0 +1,17 @@
+//! NVML on the CPU device. Each C function is the method of the same name on `Api`.
+#![allow(non_snake_case, clippy::too_many_arguments, reason = "the functions are NVIDIA's")]
+
+use anywarp_library::Statuses;
+use anywarp_library::sys::nvml::*;
+
+anywarp_library::exports!(
+    nvml_functions,
+    Statuses {
+        library: "NVML",
+        not_supported: NVML_ERROR_NOT_SUPPORTED,
+        null_pointer: NVML_ERROR_INVALID_ARGUMENT,
+        no_device: NVML_ERROR_DRIVER_NOT_LOADED,
+        driver_failed: NVML_ERROR_UNKNOWN,
+        bug: NVML_ERROR_UNKNOWN,
+    }
+);

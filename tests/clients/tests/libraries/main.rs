@@ -1,0 +1,3 @@
+//! cuBLAS, cuFFT, cuRAND and NVML, as programs that were written for NVIDIA's use them.
+
+mod files;

@@ -1,0 +1,2 @@
+/* One function takes a `FILE *`. */
+typedef void FILE;
