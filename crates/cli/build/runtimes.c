@@ -144,8 +144,18 @@ __asm__(".pushsection .text\n .balign 16\n .Lbind:\n" BIND "anywarp_stubs:\n"
 #include "names.h"
         "anywarp_stubs_end:\n .popsection\n");
 
-// These two are apart so that nothing stops the calls below from being jumps. The loader goes by the return address, for
+// In the CPU's libcuda, whose module `compilers` says why. Null with `--device gpu`.
+extern void *anywarpStandIn(const char *name, void *theirs) __attribute__((weak, visibility("default")));
+
+// These three are apart so that nothing stops the calls below from being jumps. The loader goes by the return address, for
 // RTLD_NEXT and for the caller's RUNPATH.
+
+__attribute__((noinline)) static void *stand_in(void *handle, const char *name) {
+  if (!anywarpStandIn || !name || handle == RTLD_DEFAULT || handle == RTLD_NEXT) return NULL;
+  if (!(after(name, "nvrtc") || after(name, "nvJitLink") || after(name, "__nvJitLink"))) return NULL;
+  void *theirs = next_dlsym()(handle, name);
+  return theirs ? anywarpStandIn(name, theirs) : NULL;
+}
 
 __attribute__((noinline)) static void *where_to_look(void *handle, const char *name, const void *caller) {
   if (!name || !(after(name, "cuda") || after(name, "__cuda"))) return handle;
@@ -171,6 +181,8 @@ __attribute__((noinline)) static const char *what_to_open(const char *path, int 
 }
 
 EXPORTED void *dlsym(void *handle, const char *name) {
+  void *ours = stand_in(handle, name);
+  if (ours) return ours;
   handle = where_to_look(handle, name, __builtin_return_address(0));
   return next_dlsym()(handle, name);
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use anywarp_jit::cache::{self, Cache, Usage};
 
 use crate::libraries::CONTENT_HASH;
+use crate::run::caches;
 use crate::store::Store;
 
 #[derive(clap::Subcommand)]
@@ -37,6 +38,9 @@ pub fn cache(action: Option<&Action>) -> Result<ExitCode> {
         Some(Action::Clear) => {
             let failed = |folder: &Path| format!("cannot clear {}", folder.display());
             writeln!(out, "removed {}", count(kernels.clear().with_context(|| failed(kernels.folder()))?))?;
+            if let Some(folder) = caches::folder() {
+                std::fs::remove_dir_all(&folder).with_context(|| failed(&folder))?;
+            }
             if let Some(store) = store {
                 let bytes =
                     store.remove_others(CONTENT_HASH, None).with_context(|| failed(store.folder()))?;

@@ -16,12 +16,15 @@ pub fn on_path(program: &OsStr) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-/// Whether the program registers kernels, and does so with a runtime that it does not import.
-pub fn has_static_runtime(path: &Path) -> bool {
+/// Whether the program registers kernels, and does so with a runtime that it neither imports nor has symbols for.
+pub fn has_stripped_runtime(path: &Path) -> bool {
     let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return false };
     let cache = ReadCache::new(file);
     object::File::parse(&cache).is_ok_and(|elf| {
         elf.section_by_name(".nvFatBinSegment").is_some()
-            && !elf.dynamic_symbols().any(|s| s.is_undefined() && s.name() == Ok("__cudaRegisterFatBinary"))
+            && !elf
+                .dynamic_symbols()
+                .chain(elf.symbols())
+                .any(|it| it.name() == Ok("__cudaRegisterFatBinary"))
     })
 }

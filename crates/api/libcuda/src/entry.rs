@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::api::Api;
 use crate::convert::FromC;
-use crate::interface;
+use crate::{interface, lost};
 
 /// What a method of [`Fallback`] returns, which tells it from a method of [`Api`] itself.
 struct Missing;
@@ -76,7 +76,7 @@ pub(crate) fn guard(name: &'static str, call: &mut dyn FnMut() -> Result) -> CUr
     if refusals::are_watched() {
         let _ = catch_unwind(AssertUnwindSafe(|| refusals::ended(name, &outcome)));
     }
-    match outcome {
+    match outcome.and_then(|()| lost::check(name)) {
         Ok(()) => CUDA_SUCCESS,
         Err(error) => interface::remember(error.report()),
     }

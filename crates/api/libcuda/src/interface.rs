@@ -11,6 +11,7 @@ use anywarp_sys::interface::{Interface, NativeWork, Take};
 use crate::api::Api;
 use crate::convert::write_text;
 use crate::entry::guard;
+use crate::lost;
 
 thread_local!(static LAST_ERROR: RefCell<Option<Error>> = const { RefCell::new(None) });
 
@@ -26,6 +27,7 @@ pub(crate) extern "C" fn anywarpGetInterface() -> &'static Interface {
         launch_ends,
         error_read,
         enqueue,
+        kernel_lost,
     }
 }
 
@@ -86,6 +88,11 @@ unsafe extern "C" fn launch_ends(
 
 extern "C" fn error_read(code: CUresult) {
     let _ = catch_unwind(|| refusals::read(code));
+}
+
+extern "C" fn kernel_lost(code: CUresult) {
+    let _ =
+        LAST_ERROR.try_with(|last| last.borrow().iter().filter(|it| it.code() == code).for_each(lost::note));
 }
 
 unsafe extern "C" fn enqueue(stream: CUstream, work: &NativeWork) -> CUresult {

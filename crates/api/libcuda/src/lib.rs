@@ -11,5 +11,6 @@ mod compilers;
 mod convert;
 mod entry;
 mod interface;
+mod lost;
 
 pub use entry::{is_implemented, lookup};

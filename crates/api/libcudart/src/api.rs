@@ -75,6 +75,11 @@ pub fn driver_is_silent() -> bool {
     matches!(DRIVER.get(), Some(Ok(driver)) if !driver.is_anywarp())
 }
 
+/// The driver, if it has been loaded and is the CPU's.
+pub fn cpu_driver() -> Option<&'static Driver> {
+    DRIVER.get()?.as_ref().ok().filter(|driver| driver.is_anywarp())
+}
+
 /// Whether `exit` has begun.
 pub fn exiting() -> bool {
     EXITING.load(Ordering::Relaxed)

@@ -67,6 +67,14 @@ pub fn record(Error(code): Error) -> cudaError_t {
     code
 }
 
+/// The CPU's driver goes by such questions to tell that a program has noticed an error.
+fn asked_about(code: cudaError_t) -> cudaError_t {
+    if code != cudaSuccess && anywarp_sys::driver::error_name(code).is_some() {
+        crate::api::cpu_driver().map(|driver| call!(driver, cuGetErrorName(code, &mut null())));
+    }
+    read(code)
+}
+
 const UNKNOWN: &CStr = c"unrecognized error code";
 
 impl Api {
@@ -79,10 +87,10 @@ impl Api {
     }
 
     pub fn cudaGetErrorName(&self, code: cudaError_t) -> Value<*const c_char> {
-        Value(error_name(read(code)).unwrap_or(UNKNOWN).as_ptr())
+        Value(error_name(asked_about(code)).unwrap_or(UNKNOWN).as_ptr())
     }
 
     pub fn cudaGetErrorString(&self, code: cudaError_t) -> Value<*const c_char> {
-        Value(error_description(read(code)).unwrap_or(UNKNOWN).as_ptr())
+        Value(error_description(asked_about(code)).unwrap_or(UNKNOWN).as_ptr())
     }
 }

@@ -10,7 +10,7 @@ use anywarp_launch::{
 };
 use parking_lot::Mutex;
 
-use crate::api::driver_is_silent;
+use crate::api::{cpu_driver, driver_is_silent};
 use crate::error::say;
 use crate::function::attribute_of;
 use crate::launch::Launch;
@@ -134,6 +134,7 @@ impl Launch {
 /// Explains a launch or a kernel node that the driver refused with `error`, if the driver has not.
 #[cold]
 pub fn refused(driver: &Table, kernel: CUkernel, launch: &Launch, error: Error) {
+    cpu_driver().inspect(|driver| driver.kernel_lost(error.0));
     if !driver_is_silent() || crate::fault::is_fault(error.0) {
         return;
     }
@@ -195,6 +196,7 @@ pub fn opted_in(driver: &Table, function: CUfunction, bytes: c_int, answer: Resu
 }
 
 pub fn load_failed(&Error(code): &Error) {
+    cpu_driver().inspect(|driver| driver.kernel_lost(code));
     let help = match code {
         cudaErrorNoKernelImageForDevice => {
             "build with `-arch=native`, or add PTX with `-gencode arch=compute_75,code=compute_75`"

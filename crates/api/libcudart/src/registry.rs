@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 
 use crate::api::exiting;
-use crate::error::refuse;
+use crate::error::{refuse, say};
 use crate::prelude::*;
 
 /// What a compiler wraps a fatbin in.
@@ -29,6 +29,24 @@ struct Binary {
     managed: Mutex<Vec<(CString, usize)>>,
     /// The host addresses of its symbols.
     hosts: Mutex<Vec<usize>>,
+}
+
+impl Binary {
+    /// The driver cannot know which of a program's many files the code is from.
+    #[cold]
+    fn explain(&self, error: &Error) {
+        crate::explain::load_failed(error);
+        // SAFETY: `dladdr` only fills `info`, with a name that lasts while the file is loaded, as this one is.
+        let file = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            let found =
+                libc::dladdr(self.image as *const c_void, &mut info) != 0 && !info.dli_fname.is_null();
+            found.then(|| CStr::from_ptr(info.dli_fname).to_string_lossy())
+        };
+        if let (Some(file), cudaErrorNoKernelImageForDevice) = (file, error.0) {
+            say(format_args!("note: that device code is in {file}"));
+        }
+    }
 }
 
 /// A kernel or a variable.
@@ -117,9 +135,9 @@ impl Api {
             driver,
             cuLibraryLoadData(&mut library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
         )
-        .inspect_err(crate::explain::load_failed)?;
+        .inspect_err(|error| binary.explain(error))?;
         if let Err(error) = fill_managed(driver, binary, library) {
-            crate::explain::load_failed(&error);
+            binary.explain(&error);
             return call!(driver, cuLibraryUnload(library)).and(Err(error));
         }
         *loaded = Some(library as usize);
@@ -143,7 +161,7 @@ impl Api {
                     format_args!("the device code has no `{name}`\n  help: {help}"),
                 )
             }
-            found => found.inspect_err(crate::explain::load_failed),
+            found => found.inspect_err(|error| symbol.binary.explain(error)),
         }?;
         STUBS.write().insert((symbol.name.clone(), kernel as usize), stub as usize);
         Ok(Some(*symbol.kernel.get_or_init(|| kernel as usize) as CUkernel))

@@ -44,6 +44,11 @@ impl Driver {
         self.interface.inspect(|interface| (interface.error_read)(code));
     }
 
+    /// Tells it that a kernel will not run, since this thread's last call has failed with `code`.
+    pub fn kernel_lost(&self, code: CUresult) {
+        self.interface.inspect(|interface| (interface.kernel_lost)(code));
+    }
+
     /// Has the CPU device check the current context's work, with options in `anywarp-findings`' form.
     pub fn start_checking(&self, options: &CStr) -> Result<(), Error> {
         let start = self.interface.ok_or(Error::Missing(SYMBOL))?.start_checking;

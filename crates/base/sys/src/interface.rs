@@ -36,6 +36,8 @@ pub struct Interface {
     pub error_read: extern "C" fn(code: CUresult),
     /// Makes a function work on a stream, as a kernel is. It takes over `work.data` even if it fails.
     pub enqueue: unsafe extern "C" fn(stream: CUstream, work: &NativeWork) -> CUresult,
+    /// The runtime calls this when the thread's last call has failed with `code`, and so a kernel will not run.
+    pub kernel_lost: extern "C" fn(code: CUresult),
 }
 
 /// Receives `size` bytes of text.

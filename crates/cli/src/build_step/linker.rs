@@ -1,4 +1,6 @@
 //! Has a linker take anywarp's shared runtime where it is asked for NVIDIA's, static or shared.
+//!
+//! The static one would run too, but not once the program is stripped, and not with `--device gpu`.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -8,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::runtime::{SHARED, STATIC, bundled_in, machine, runtime_in, versioned};
+use super::runtime::{SHARED, STATIC, machine, runtime_in, versioned};
 use super::{Tool, read_options, warn};
 use crate::libraries::Libraries;
 use crate::store::Store;
@@ -43,12 +45,14 @@ impl Link {
             let library = value_of(words, "-l", "--library");
             let (taken, rest) = words.split_at(library.map_or(1, |(_, length)| length));
             let replacement = match (library, response_file(word, depth)) {
-                (Some((name, _)), _) => self.search(name).and_then(|file| self.adjust(&file, taken)),
+                (Some((name, _)), _) => self.search(name).and_then(|file| self.replace(&file)),
                 (None, Some(inner)) => Some(self.rewrite(&inner, depth + 1))
                     .filter(|changed| *changed != inner)
                     .map(|changed| as_response_file(&changed).map_or(changed, |word| vec![word])),
                 (None, None) if rewritten.last().is_some_and(|last| last == "-o") => None,
-                (None, None) => self.adjust(word.as_ref(), taken),
+                (None, None) => Some(Path::new(word))
+                    .filter(|file| file.ends_with(STATIC) || file.ends_with(SHARED))
+                    .and_then(|file| self.replace(file)),
             };
             rewritten.extend(replacement.unwrap_or_else(|| taken.to_vec()));
             words = rest;
@@ -56,33 +60,16 @@ impl Link {
         rewritten
     }
 
-    /// The file that `-l` means by `name`, if that is a toolkit's runtime or an archive.
+    /// The file that `-l` means by `name`, if that is a toolkit's runtime.
     fn search(&self, name: &OsStr) -> Option<PathBuf> {
-        let file = match name.to_str()? {
-            "cudart" | ":libcudart.so" => return self.folders.iter().find_map(|folder| runtime_in(folder)),
-            name => name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), str::to_owned),
-        };
-        let found = self.folders.iter().map(|folder| folder.join(&file)).find(|path| path.is_file());
-        found.filter(|path| path.extension() == Some("a".as_ref()))
-    }
-
-    /// What to say in place of `words`, which name `file`, if that is or holds a runtime of NVIDIA's.
-    fn adjust(&mut self, file: &Path, words: &[OsString]) -> Option<Vec<OsString>> {
-        let is_found_runtime = words != [file] && file.extension() != Some("a".as_ref());
-        if is_found_runtime || file.ends_with(STATIC) || file.ends_with(SHARED) {
-            return self.replace(file);
+        let mut folders = self.folders.iter();
+        match name.to_str()? {
+            "cudart" | ":libcudart.so" => folders.find_map(|folder| runtime_in(folder)),
+            "cudart_static" | ":libcudart_static.a" => {
+                folders.map(|it| it.join(STATIC)).find(|it| it.is_file())
+            }
+            _ => None,
         }
-        // rustc copies a static library into its crate's archive. A linker takes from an archive only what no earlier
-        // library has given.
-        let (name, its_machine) = bundled_in(file)?;
-        let ours = self.ours.join(&name);
-        if self.whole_static || machine(&ours)? != its_machine {
-            return None;
-        }
-        let theirs = self.folders.iter().find(|folder| folder.join(&name).is_file());
-        self.run_path = theirs.and_then(|folder| folder.canonicalize().ok());
-        let options = ["--push-state", "-Bdynamic", "--no-as-needed"].map(OsString::from);
-        Some([&options[..], &[ours.into(), "--pop-state".into()], words].concat())
     }
 
     /// What to link in place of `file`, a runtime of NVIDIA's, if anywarp's can stand in for it.
@@ -101,9 +88,7 @@ impl Link {
         if is_static && self.whole_static {
             return refuse("the program is linked with -static", "leave out -static");
         }
-        let Some(theirs) = versioned(&file.canonicalize().ok()?) else {
-            return refuse("no libcudart.so beside it tells its version", "link with `nvcc -cudart shared`");
-        };
+        let theirs = versioned(&file.canonicalize().ok()?)?;
         let ours = self.ours.join(theirs.file_name()?);
         if !ours.is_file() {
             return refuse("it is not from CUDA 12 or 13", "build with one of those toolkits");

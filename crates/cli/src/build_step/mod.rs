@@ -3,6 +3,7 @@
 //! Only `build/hook.c` calls it. Build systems see the tools that they asked for, and so keep nothing of anywarp's.
 
 mod clang;
+mod cubin;
 mod linker;
 mod nvcc;
 mod nvlink;
@@ -75,7 +76,7 @@ pub fn run(words: &[OsString]) -> ExitCode {
     let tool = Tool { file, name, arguments };
     match kind.to_str() {
         Some("nvcc") => nvcc::run(&tool),
-        Some("ptxas") => clang::ptxas(&tool),
+        Some("ptxas") => cubin::ptxas(&tool),
         Some("nvlink") => nvlink::run(&tool),
         Some("fatbinary") => clang::fatbinary(&tool),
         _ => linker::run(&tool),

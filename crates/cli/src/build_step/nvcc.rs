@@ -3,11 +3,12 @@
 use std::env;
 use std::ffi::OsString;
 use std::ops::Range;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitCode;
 
 use super::targets::{self, Target};
-use super::{Tool, is_for_the_cpu, read_options, split};
+use super::{Tool, cubin, is_for_the_cpu, read_options, split};
 use crate::device_arch;
 
 /// With these nvcc compiles for one target alone.
@@ -36,7 +37,8 @@ pub(super) fn run(tool: &Tool) -> ExitCode {
         // For findings on the host's side.
         arguments.push("-g".into());
     }
-    tool.exec(&arguments)
+    let is_cubin = if request.makes_cubin { "1" } else { "0" };
+    tool.cannot_start(&tool.with(&arguments).env(cubin::IS_OUTPUT, is_cubin).exec())
 }
 
 /// Whether nvcc, given these arguments, is told what to compile for.
@@ -52,6 +54,7 @@ struct Request {
     code: Vec<String>,
     generated: Vec<Target>,
     fixed_output: bool,
+    makes_cubin: bool,
     optimises_at_link: bool,
     compiles: bool,
     has_lines: bool,
@@ -101,6 +104,7 @@ impl Request {
                     value();
                 }
                 _ => {
+                    self.makes_cubin |= ["-cubin", "--cubin"].contains(&option);
                     self.fixed_output |= FIXED_OUTPUT.contains(&option);
                     self.compiles |= Path::new(&*word).extension() == Some("cu".as_ref());
                 }

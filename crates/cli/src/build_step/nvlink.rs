@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-use super::{Tool, clang};
+use super::{Tool, clang, cubin};
 
 const NVVM_PATH: &str = "-nvvmpath=";
 
@@ -25,6 +25,9 @@ pub(super) fn run(tool: &Tool) -> ExitCode {
         // That toolkit's device runtime is not where nvcc looks either, and anywarp's empty one will not do here.
         let libraries = Path::new(tool.file).with_file_name("../lib");
         arguments.push(OsString::from_iter(["-L".as_ref(), libraries.as_os_str()]));
+    }
+    if cubin::is_wanted_of_nvcc() {
+        return tool.run_then(&arguments, || cubin::add_ptx_of_inputs(&arguments));
     }
     let texts = clang::ptx_of_inputs(&arguments);
     if folder.is_none() && texts.is_empty() {

@@ -1,5 +1,6 @@
 //! `anywarp run`: starts a command, with the drop-in libraries in front of NVIDIA's.
 
+pub mod caches;
 mod compile;
 mod environment;
 mod triton;
@@ -14,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use anywarp_launch::Arch;
 
 pub use self::environment::Environment;
-use crate::executable::{has_static_runtime, on_path};
+use crate::executable::{has_stripped_runtime, on_path};
 use crate::libraries::Libraries;
 use crate::{DeviceChoice, child, device_arch, timeline};
 
@@ -102,6 +103,7 @@ impl Program {
         environment.add_vulkan_layer(&libraries);
         environment.add_build_support(&libraries);
         triton::set_up(&mut environment, self.cpu_arch(device), &libraries);
+        caches::set_up(&mut environment, device);
         Ok(environment)
     }
 
@@ -120,10 +122,10 @@ impl Program {
                 program.display()
             );
         }
-        if on_cpu && on_path(program).is_some_and(|path| has_static_runtime(&path)) {
+        if on_cpu && on_path(program).is_some_and(|path| has_stripped_runtime(&path)) {
             bail!(
-                "`{}` is linked with NVIDIA's static runtime, which only works over NVIDIA's driver\n  \
-                 help: delete it and build it again inside `anywarp run`, or with `nvcc -cudart shared`",
+                "`{}` is stripped, so NVIDIA's static runtime in it cannot be redirected\n  \
+                 help: use a copy that is not stripped, or link it with `nvcc -cudart shared`",
                 program.display()
             );
         }

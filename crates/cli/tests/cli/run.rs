@@ -42,7 +42,7 @@ fn our_runtime_wins_over_an_rpath_and_a_runpath_to_nvidias() {
 }
 
 #[test]
-fn a_program_with_the_static_runtime_is_told_to_rebuild() {
+fn a_stripped_program_with_the_static_runtime_is_told_what_to_do() {
     let shell = Shell::new().file("app.cu", APP);
     shell.ok("$NVCC app.cu -o app -L$CUDA/lib && strip app");
     shell.fails("anywarp run -- ./app", 125, &["`./app`", "static runtime", "-cudart shared"]);

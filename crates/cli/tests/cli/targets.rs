@@ -50,8 +50,8 @@ fn a_kernel_with_later_instructions_is_refused_by_name_and_the_others_run() {
     let shell = built("-gencode arch=compute_100a,code=sm_100a -gencode arch=compute_120,code=sm_120");
     assert_eq!(shell.ok("anywarp run ./app 2>&1"), "1000a 0");
     assert_contains(
-        &shell.ok("anywarp run ./app later 2>&1"),
-        &["`with_tensor_memory()`", "tcgen05", "\n801"],
+        &shell.ok("anywarp run ./app later 2>&1 || echo status $?"),
+        &["`with_tensor_memory()`", "tcgen05", "\n801", "status 125"],
     );
 }
 

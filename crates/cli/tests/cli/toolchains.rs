@@ -35,25 +35,24 @@ fn link_time_optimisation_for_the_native_gpu_runs() {
 }
 
 #[test]
-fn a_rust_crate_that_bundles_the_static_runtime_gets_the_shared_one() {
+fn a_rust_crate_that_bundles_the_static_runtime_runs() {
     let library = r#"unsafe extern "C" { pub safe fn answer() -> i32; }"#;
     let shell = Shell::new()
         .file("kernels.cu", [HEAD, TWICE, REST].concat())
         .file("sys.rs", library)
         .file("app.rs", r#"fn main() { println!("{}", sys::answer()) }"#);
-    let mut toolkits = vec![("$NVCC".to_owned(), "$CUDA/lib".to_owned(), 13)];
+    let mut toolkits = vec![("$NVCC".to_owned(), "$CUDA/lib".to_owned())];
     if has_nvcc12() {
         let within = |path| Tool::Nvcc12.root().join(path).display().to_string();
-        toolkits.push((within("bin/nvcc"), within("targets/x86_64-linux/lib"), 12));
+        toolkits.push((within("bin/nvcc"), within("targets/x86_64-linux/lib")));
     }
-    for (nvcc, libraries, version) in toolkits {
+    for (nvcc, libraries) in toolkits {
         // What cargo makes of a build script's `rustc-link-lib` and `rustc-link-search`.
         let printed = shell.ok(&format!(
             "{nvcc} -arch=sm_80 -Xcompiler -fPIC -lib kernels.cu -o libkernels.a
             rustc --edition 2024 --crate-type lib sys.rs -L . -L {libraries} -l static=kernels -l static=cudart_static -l stdc++
             anywarp run -- rustc --edition 2024 app.rs --extern sys=libsys.rlib -L {libraries} 2>&1
-            anywarp run ./app 2>&1
-            test $(ldd app | awk '/libcudart/ {{ print $3 }}') = $(realpath {libraries})/libcudart.so.{version}"
+            anywarp run ./app 2>&1"
         ));
         assert_eq!(printed, "42\n");
     }

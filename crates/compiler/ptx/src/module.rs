@@ -59,7 +59,7 @@ impl Module {
         let texts = image.ptx(capability)?;
         let module = crate::link::link(texts.iter().map(Unit::parse))?;
         let target = module.target();
-        if !target.runs_on(image.generation(capability)) {
+        if !target.runs_on(image.generation(capability)) && !image.has_machine_code_for(capability) {
             return Err(Error::ptx(format!(
                 "this PTX is for {target}, and the device is sm_{capability}: compile it with `-arch=compute_{capability}`"
             )));

@@ -24,18 +24,35 @@ pub struct Error {
     code: CUresult,
     message: Option<Arc<str>>,
     silent: bool,
+    on_a_gpu_too: bool,
 }
 
 impl Error {
     /// An error whose code says it all, or one that programs provoke on purpose to learn something.
     pub const fn new(code: CUresult) -> Self {
-        Self { code, message: None, silent: true }
+        Self { code, message: None, silent: true, on_a_gpu_too: false }
     }
 
     /// An error with an explanation for the user.
     #[cold]
     pub fn explained(code: CUresult, message: impl fmt::Display) -> Self {
-        Self { code, message: Some(message.to_string().into()), silent: false }
+        Self { code, message: Some(message.to_string().into()), silent: false, on_a_gpu_too: false }
+    }
+
+    /// The same error, whose explanation starts with what it prevents.
+    pub(crate) fn preventing(self, what: impl fmt::Display) -> Self {
+        let Some(why) = &self.message else { return self };
+        Self { on_a_gpu_too: self.on_a_gpu_too, ..Self::explained(self.code, format_args!("{what}: {why}")) }
+    }
+
+    /// Says whether code that does not load here would not on the GPU that was asked for either.
+    pub(crate) fn on_a_gpu_too(self, on_a_gpu_too: bool) -> Self {
+        Self { on_a_gpu_too, ..self }
+    }
+
+    /// Whether that has been said of it.
+    pub fn is_as_on_a_gpu(&self) -> bool {
+        self.on_a_gpu_too
     }
 
     /// The `CUresult`.

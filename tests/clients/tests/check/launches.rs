@@ -100,7 +100,7 @@ fn a_program_whose_kernels_cannot_reach_the_device_is_a_finding() {
     let plain = Nvcc::new(&["unchecked_launch.cu"]);
     let builds = [
         (Nvcc { flags: &["-gencode=arch=compute_90,code=sm_90"], ..plain }, "cannot load device code"),
-        (Nvcc { runtime: Runtime::Static, ..plain }, "static CUDA runtime"),
+        (Nvcc { flags: &["-Xlinker=-s"], runtime: Runtime::Static, ..plain }, "static CUDA runtime"),
         // CUDA 12 launches through another function, and has an error of its own for a block that is too large.
         (Nvcc { tool: Tool::Nvcc12, ..plain }, "2000"),
     ];

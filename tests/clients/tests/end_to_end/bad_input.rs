@@ -152,8 +152,11 @@ fn fails_saying(run: Run, message: &[&str]) {
 }
 
 #[test]
-fn a_program_with_the_static_runtime_is_told_the_flag_to_add() {
-    let Some(program) = (Nvcc { runtime: Runtime::Static, ..SMALLEST }).build() else { return };
+fn a_stripped_program_with_the_static_runtime_is_told_the_flag_to_add() {
+    let Some(program) = (Nvcc { flags: &["-Xlinker=-s"], runtime: Runtime::Static, ..SMALLEST }).build()
+    else {
+        return;
+    };
     fails_saying(Run::new(&[], &program), &["-cudart shared"]);
     fails_saying(Run::new(&[], "env").arg(&program), &["-cudart shared"]);
 }

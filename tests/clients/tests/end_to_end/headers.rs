@@ -86,7 +86,13 @@ fn assert_same(ours: &BTreeSet<(String, String)>, expected: &BTreeSet<(String, S
 fn each_library_exports_its_headers_functions_and_no_others() {
     let driver = [
         driver::SYMBOLS,
-        &["anywarpGetInterface", "nvrtcCompileProgram", "nvrtcGetCUBIN", "nvrtcGetCUBINSize"],
+        &[
+            "anywarpGetInterface",
+            "anywarpStandIn",
+            "nvrtcCompileProgram",
+            "nvrtcGetCUBIN",
+            "nvrtcGetCUBINSize",
+        ],
     ]
     .concat();
     let mut exported = exports(&lib_dir().join("libcuda.so.1"));

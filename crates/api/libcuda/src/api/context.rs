@@ -93,6 +93,16 @@ impl Api {
         self.cuCtxDestroy_v2(context)
     }
 
+    pub fn cuCtxAttach(self, context: Out<CUcontext>, flags: c_uint) -> Result {
+        ensure(flags == 0)?;
+        let current = Context::current()?;
+        context.handle(current.handle).map(|()| current.attach())
+    }
+
+    pub fn cuCtxDetach(self, context: Arc<Context>) -> Result {
+        context.detach()
+    }
+
     pub fn cuCtxPushCurrent_v2(self, context: Handle) -> Result {
         Context::push(context)
     }

@@ -1,11 +1,14 @@
 //! Start-up, error names, and finding entry points.
 
+use std::fs::File;
 use std::sync::Once;
 
 use anywarp_cpu::refusals;
+use object::{Object, ReadCache};
 
 use super::prelude::*;
 use crate::entry::Refusal;
+use crate::lost;
 
 impl Api {
     pub fn cuInit(self, flags: c_uint) -> Result {
@@ -19,11 +22,13 @@ impl Api {
 
     pub fn cuGetErrorName(self, code: CUresult, name: Out<*const c_char>) -> Result {
         refusals::read(code);
+        lost::noticed(code);
         give_text(name, error_name(code))
     }
 
     pub fn cuGetErrorString(self, code: CUresult, description: Out<*const c_char>) -> Result {
         refusals::read(code);
+        lost::noticed(code);
         give_text(description, error_description(code))
     }
 
@@ -64,14 +69,22 @@ impl Api {
         // NVIDIA's compilers ask too, and carry on without.
         if !["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"].iter().any(|start| name.starts_with(start))
         {
-            let what =
-                if name.starts_with("libcudart") { "is NVIDIA's shared" } else { "has NVIDIA's static" };
+            let what = match name.starts_with("libcudart") {
+                true => {
+                    "is NVIDIA's shared CUDA runtime, which works only with NVIDIA's driver\n  \
+                         help: load the runtime by its name, under `anywarp run`"
+                }
+                false => {
+                    "has a static CUDA runtime that `anywarp run` has not redirected, as when the file is \
+                          stripped, or is not from CUDA 12 or 13\n  \
+                          help: use a copy that is not stripped, or link it with `nvcc -cudart shared`"
+                }
+            };
+            if has_kernels(&caller) {
+                lost::note(&CUDA_ERROR_NOT_SUPPORTED.into());
+            }
             TOLD.call_once(|| {
-                let reason = format!(
-                    "{caller} {what} CUDA runtime, which works only with NVIDIA's driver\n  \
-                     help: clean its build, then build and run it inside `anywarp run`, or link it with \
-                     `nvcc -cudart shared`"
-                );
+                let reason = format!("{caller} {what}");
                 report::say(&reason);
                 refusals::out_of_reach(&reason);
             });
@@ -92,6 +105,11 @@ impl Api {
 fn give_text(out: Out<*const c_char>, text: Option<&CStr>) -> Result {
     out.set(text.map_or(std::ptr::null(), CStr::as_ptr))?;
     ensure(text.is_some())
+}
+
+fn has_kernels(path: &str) -> bool {
+    let Ok(file) = File::open(path).map(ReadCache::new) else { return false };
+    object::File::parse(&file).is_ok_and(|elf| elf.section_by_name(".nvFatBinSegment").is_some())
 }
 
 /// The path of the program or library that called into this one.

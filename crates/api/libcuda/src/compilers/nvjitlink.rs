@@ -1,11 +1,9 @@
 //! nvJitLink keeps no PTX. So a program's link runs as it asked, with its own errors and logs, while its inputs are
-//! noted. The result is then replaced with their PTX, which a second link makes of those that are LTO-IR.
+//! noted. Their PTX is then added to the result, and a second link makes it of those that are LTO-IR.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
-use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::{fs, ptr, slice};
 
@@ -13,14 +11,14 @@ use anywarp_cpu::report;
 use anywarp_ptx::{CodeKind, Image, assembled_with, plain_text};
 use parking_lot::Mutex;
 
+use super::{Compiler, Library};
+
 const LIBRARIES: [&CStr; 2] = [c"libnvJitLink.so.13", c"libnvJitLink.so.12"];
 
 // `nvJitLinkResult`
 const SUCCESS: c_int = 0;
 const INTERNAL_ERROR: c_int = 6;
 // `nvJitLinkInputType`
-const CUBIN: c_int = 1;
-const PTX: c_int = 2;
 const LTO_IR: c_int = 3;
 
 type Handle = *mut c_void;
@@ -32,136 +30,127 @@ struct Link {
     options: Vec<CString>,
     /// Each with its `nvJitLinkInputType`.
     inputs: Mutex<Vec<(c_int, Vec<u8>)>>,
-    /// What stands for the machine code, unless there is no PTX.
+    /// The machine code with its PTX, unless there is none.
     image: OnceLock<Option<Vec<u8>>>,
 }
 
-/// One spelling of nvJitLink's functions: plain, or with the version that a C header puts in each name.
-#[derive(Clone, Copy)]
-struct Spelling {
-    prefix: &'static str,
-    suffix: &'static str,
-}
-
-/// Calls nvJitLink's own function of a name, whose parameters have the types of the arguments.
-macro_rules! theirs {
-    (type of $argument:expr) => { _ };
-    ($spelling:expr, $name:literal $(, $argument:expr)*) => {
-        $spelling.find($name).map_or(INTERNAL_ERROR, |function| {
-            let function: unsafe extern "C" fn($(theirs!(type of $argument)),*) -> c_int = transmute(function);
-            function($($argument),*)
-        })
+macro_rules! in_every_spelling {
+    ($($minor:literal)*; $($functions:tt)*) => {
+        stand_ins! {
+            [("nvJitLink", "") $(, ("__nvJitLink", concat!("_12_", $minor)), ("__nvJitLink", concat!("_13_", $minor)))*];
+            $($functions)*
+        }
     };
 }
 
-/// Each unsafe method takes what the function of its name does in `nvJitLink.h`, under the same rules.
-impl Spelling {
-    fn find(self, name: &str) -> Option<*mut c_void> {
-        super::find(&CString::new(format!("{}{name}{}", self.prefix, self.suffix)).ok()?, LIBRARIES)
-    }
+// Each unsafe function below takes what nvJitLink's does, under the same rules.
+in_every_spelling! {
+    0 1 2 3 4 5 6 7 8 9;
+    "Create" => create(handle: *mut Handle, count: u32, options: *const *const c_char);
+    "Destroy" => destroy(handle: *mut Handle);
+    "AddData" => add_data(handle: Handle, kind: c_int, data: *const u8, size: usize, name: *const c_char);
+    "AddFile" => add_file(handle: Handle, kind: c_int, path: *const c_char);
+    "GetLinkedCubinSize" => cubin_size(handle: Handle, size: *mut usize);
+    "GetLinkedCubin" => cubin(handle: Handle, code: *mut u8);
+}
 
-    unsafe fn create(self, handle: *mut Handle, count: u32, options: *const *const c_char) -> c_int {
-        // SAFETY: nvJitLink has read the options and filled the handle when it succeeds.
-        unsafe {
-            let status = theirs!(self, "Create", handle, count, options);
-            if status == SUCCESS {
-                let options =
-                    (0..count as usize).map(|index| CStr::from_ptr(*options.add(index)).into()).collect();
-                LINKS.lock().insert(*handle as usize, Arc::new(Link { options, ..Link::default() }));
-            }
-            status
+unsafe fn create(linker: Compiler, handle: *mut Handle, count: u32, options: *const *const c_char) -> c_int {
+    // SAFETY: nvJitLink has read the options and filled the handle when it succeeds.
+    unsafe {
+        let status = theirs!(linker, "Create", handle, count, options);
+        if status == SUCCESS {
+            let options =
+                (0..count as usize).map(|index| CStr::from_ptr(*options.add(index)).into()).collect();
+            LINKS.lock().insert(*handle as usize, Arc::new(Link { options, ..Link::default() }));
         }
-    }
-
-    unsafe fn destroy(self, handle: *mut Handle) -> c_int {
-        // SAFETY: the pointer is null or valid.
-        unsafe {
-            handle.as_ref().and_then(|handle| LINKS.lock().remove(&(*handle as usize)));
-            theirs!(self, "Destroy", handle)
-        }
-    }
-
-    unsafe fn add_data(
-        self,
-        handle: Handle,
-        kind: c_int,
-        data: *const u8,
-        size: usize,
-        name: *const c_char,
-    ) -> c_int {
-        // SAFETY: the data is null or has that size.
-        unsafe {
-            let bytes = if data.is_null() { &[] } else { slice::from_raw_parts(data, size) };
-            let kind = true_kind(kind, bytes);
-            let status = theirs!(self, "AddData", handle, kind, data, size, name);
-            note(status, handle, kind, bytes.to_vec())
-        }
-    }
-
-    unsafe fn add_file(self, handle: Handle, kind: c_int, path: *const c_char) -> c_int {
-        // SAFETY: the path is null or a C string.
-        unsafe {
-            let file = (!path.is_null()).then(|| OsStr::from_bytes(CStr::from_ptr(path).to_bytes()));
-            let bytes = file.and_then(|file| fs::read(file).ok()).unwrap_or_default();
-            let kind = true_kind(kind, &bytes);
-            note(theirs!(self, "AddFile", handle, kind, path), handle, kind, bytes)
-        }
-    }
-
-    unsafe fn cubin_size(self, handle: Handle, size: *mut usize) -> c_int {
-        // SAFETY: nvJitLink has written to `size` when it succeeds.
-        unsafe {
-            let status = theirs!(self, "GetLinkedCubinSize", handle, size);
-            if let Some(image) =
-                link_of(handle).filter(|_| status == SUCCESS).as_ref().and_then(|it| it.image(self))
-            {
-                *size = image.len();
-            }
-            status
-        }
-    }
-
-    unsafe fn cubin(self, handle: Handle, cubin: *mut u8) -> c_int {
-        let link = link_of(handle).filter(|_| !cubin.is_null());
-        // SAFETY: the buffer has the size that `cubin_size` gave, which has made the image if there is to be one.
-        unsafe {
-            let Some(Some(image)) = link.as_ref().and_then(|link| link.image.get()) else {
-                return theirs!(self, "GetLinkedCubin", handle, cubin);
-            };
-            ptr::copy_nonoverlapping(image.as_ptr(), cubin, image.len());
-        }
-        SUCCESS
-    }
-
-    /// Links LTO-IR as far as PTX.
-    fn link_to_ptx(self, options: &[CString], inputs: &[&(c_int, Vec<u8>)]) -> Option<Vec<u8>> {
-        let options: Vec<_> = options.iter().map(|it| it.as_ptr()).chain([c"-ptx".as_ptr()]).collect();
-        let succeeded = |status| (status == SUCCESS).then_some(());
-        let mut handle: Handle = ptr::null_mut();
-        // SAFETY: the calls are in the order, and have the types, that `nvJitLink.h` gives.
-        unsafe {
-            succeeded(theirs!(self, "Create", &raw mut handle, options.len() as u32, options.as_ptr()))?;
-            let link = || {
-                for (kind, bytes) in inputs {
-                    let (data, name) = (bytes.as_ptr(), c"input".as_ptr());
-                    succeeded(theirs!(self, "AddData", handle, *kind, data, bytes.len(), name))?;
-                }
-                succeeded(theirs!(self, "Complete", handle))?;
-                let mut size = 0_usize;
-                succeeded(theirs!(self, "GetLinkedPtxSize", handle, &raw mut size))?;
-                let mut text = vec![0_u8; size];
-                succeeded(theirs!(self, "GetLinkedPtx", handle, text.as_mut_ptr())).map(|()| text)
-            };
-            let text = link();
-            let _ = theirs!(self, "Destroy", &raw mut handle);
-            text
-        }
+        status
     }
 }
 
-/// What NVRTC or an earlier link gave as machine code is PTX.
-fn true_kind(kind: c_int, bytes: &[u8]) -> c_int {
-    if kind == CUBIN && bytes.starts_with(b"//") { PTX } else { kind }
+unsafe fn destroy(linker: Compiler, handle: *mut Handle) -> c_int {
+    // SAFETY: the pointer is null or valid.
+    unsafe {
+        handle.as_ref().and_then(|handle| LINKS.lock().remove(&(*handle as usize)));
+        theirs!(linker, "Destroy", handle)
+    }
+}
+
+unsafe fn add_data(
+    linker: Compiler,
+    handle: Handle,
+    kind: c_int,
+    data: *const u8,
+    size: usize,
+    name: *const c_char,
+) -> c_int {
+    // SAFETY: the data is null or has that size.
+    unsafe {
+        let bytes = if data.is_null() { &[] } else { slice::from_raw_parts(data, size) };
+        let status = theirs!(linker, "AddData", handle, kind, data, size, name);
+        note(status, handle, kind, bytes.to_vec())
+    }
+}
+
+unsafe fn add_file(linker: Compiler, handle: Handle, kind: c_int, path: *const c_char) -> c_int {
+    // SAFETY: the path is null or a C string.
+    unsafe {
+        let file = (!path.is_null()).then(|| OsStr::from_bytes(CStr::from_ptr(path).to_bytes()));
+        let bytes = file.and_then(|file| fs::read(file).ok()).unwrap_or_default();
+        note(theirs!(linker, "AddFile", handle, kind, path), handle, kind, bytes)
+    }
+}
+
+unsafe fn cubin_size(linker: Compiler, handle: Handle, size: *mut usize) -> c_int {
+    // SAFETY: nvJitLink has written to `size` when it succeeds.
+    unsafe {
+        let status = theirs!(linker, "GetLinkedCubinSize", handle, size);
+        if let Some(image) =
+            link_of(handle).filter(|_| status == SUCCESS).as_ref().and_then(|it| it.image(linker, handle))
+        {
+            *size = image.len();
+        }
+        status
+    }
+}
+
+unsafe fn cubin(linker: Compiler, handle: Handle, cubin: *mut u8) -> c_int {
+    let link = link_of(handle).filter(|_| !cubin.is_null());
+    // SAFETY: the buffer has the size that `cubin_size` gave, which has made the image if there is to be one.
+    unsafe {
+        let Some(Some(image)) = link.as_ref().and_then(|link| link.image.get()) else {
+            return theirs!(linker, "GetLinkedCubin", handle, cubin);
+        };
+        ptr::copy_nonoverlapping(image.as_ptr(), cubin, image.len());
+    }
+    SUCCESS
+}
+
+/// Links LTO-IR as far as PTX.
+fn link_to_ptx(linker: Compiler, options: &[CString], inputs: &[&(c_int, Vec<u8>)]) -> Option<Vec<u8>> {
+    let options: Vec<_> = options.iter().map(|it| it.as_ptr()).chain([c"-ptx".as_ptr()]).collect();
+    let mut handle: Handle = ptr::null_mut();
+    // SAFETY: the calls are in the order, and have the types, that `nvJitLink.h` gives.
+    unsafe {
+        succeeded(theirs!(linker, "Create", &raw mut handle, options.len() as u32, options.as_ptr()))?;
+        let link = || {
+            for (kind, bytes) in inputs {
+                let (data, name) = (bytes.as_ptr(), c"input".as_ptr());
+                succeeded(theirs!(linker, "AddData", handle, *kind, data, bytes.len(), name))?;
+            }
+            succeeded(theirs!(linker, "Complete", handle))?;
+            let mut size = 0_usize;
+            succeeded(theirs!(linker, "GetLinkedPtxSize", handle, &raw mut size))?;
+            let mut text = vec![0_u8; size];
+            succeeded(theirs!(linker, "GetLinkedPtx", handle, text.as_mut_ptr())).map(|()| text)
+        };
+        let text = link();
+        let _ = theirs!(linker, "Destroy", &raw mut handle);
+        text
+    }
+}
+
+fn succeeded(status: c_int) -> Option<()> {
+    (status == SUCCESS).then_some(())
 }
 
 fn link_of(handle: Handle) -> Option<Arc<Link>> {
@@ -177,13 +166,24 @@ fn note(status: c_int, handle: Handle, kind: c_int, bytes: Vec<u8>) -> c_int {
 }
 
 impl Link {
-    fn image(&self, spelling: Spelling) -> Option<&[u8]> {
-        let made =
-            || self.make_image(spelling).inspect_err(|why| report::say(&format!("warning: {why}"))).ok();
+    /// # Safety
+    /// `handle` is this link's, which is complete.
+    unsafe fn image(&self, linker: Compiler, handle: Handle) -> Option<&[u8]> {
+        let made = || {
+            let texts = self.texts(linker).inspect_err(|why| report::say(&format!("warning: {why}"))).ok()?;
+            let mut size = 0_usize;
+            // SAFETY: the caller's promise, and the buffer has the size that nvJitLink has just given.
+            let cubin = unsafe {
+                succeeded(theirs!(linker, "GetLinkedCubinSize", handle, &raw mut size))?;
+                let mut cubin = vec![0_u8; size];
+                succeeded(theirs!(linker, "GetLinkedCubin", handle, cubin.as_mut_ptr())).map(|()| cubin)?
+            };
+            Image::cubin_with_ptx(&cubin, &texts)
+        };
         self.image.get_or_init(made).as_deref()
     }
 
-    fn make_image(&self, spelling: Spelling) -> Result<Vec<u8>, String> {
+    fn texts(&self, linker: Compiler) -> Result<Vec<Vec<u8>>, String> {
         let options = || self.options.iter().filter_map(|option| option.to_str().ok());
         let capability = options().find_map(|option| {
             let (_, name) = option.strip_prefix("-arch=")?.split_once('_')?;
@@ -209,8 +209,7 @@ impl Link {
         }
         if !intermediate.is_empty() {
             texts.push(
-                spelling
-                    .link_to_ptx(&self.options, &intermediate)
+                link_to_ptx(linker, &self.options, &intermediate)
                     .ok_or("nvJitLink cannot link this as PTX")?,
             );
         }
@@ -221,39 +220,6 @@ impl Link {
         // Without link-time optimisation, it compiles even one input as relocatable.
         let relocatable = intermediate.is_empty().then_some("-c");
         let for_ptxas = options().filter(for_ptxas).chain(relocatable).collect::<Vec<_>>().join(" ");
-        let texts: Vec<_> = texts.iter().map(|text| assembled_with(plain_text(text), &for_ptxas)).collect();
-        Ok(Image::join(&texts))
+        Ok(texts.iter().map(|text| assembled_with(plain_text(text), &for_ptxas).into_owned()).collect())
     }
 }
-
-/// Exports each function in one spelling.
-macro_rules! export {
-    ($prefix:literal, $suffix:expr) => {
-        export!($prefix, $suffix, "Create", create(handle: *mut Handle, count: u32, options: *const *const c_char));
-        export!($prefix, $suffix, "Destroy", destroy(handle: *mut Handle));
-        export!($prefix, $suffix, "AddData",
-            add_data(handle: Handle, kind: c_int, data: *const u8, size: usize, name: *const c_char));
-        export!($prefix, $suffix, "AddFile", add_file(handle: Handle, kind: c_int, path: *const c_char));
-        export!($prefix, $suffix, "GetLinkedCubinSize", cubin_size(handle: Handle, size: *mut usize));
-        export!($prefix, $suffix, "GetLinkedCubin", cubin(handle: Handle, cubin: *mut u8));
-    };
-    ($prefix:literal, $suffix:expr, $name:literal, $method:ident($($parameter:ident: $type:ty),*)) => {
-        const _: () = {
-            #[unsafe(export_name = concat!($prefix, $name, $suffix))]
-            unsafe extern "C" fn entry($($parameter: $type),*) -> c_int {
-                // SAFETY: the caller keeps to nvJitLink's API.
-                let call = || unsafe { Spelling { prefix: $prefix, suffix: $suffix }.$method($($parameter),*) };
-                catch_unwind(AssertUnwindSafe(call)).unwrap_or(INTERNAL_ERROR)
-            }
-        };
-    };
-    (minor versions $($minor:literal)*) => {
-        $(
-            export!("__nvJitLink", concat!("_12_", $minor));
-            export!("__nvJitLink", concat!("_13_", $minor));
-        )*
-    };
-}
-
-export!("nvJitLink", "");
-export!(minor versions 0 1 2 3 4 5 6 7 8 9);

@@ -2,6 +2,9 @@
 //!
 //! A GPU takes machine code that it can run before any PTX. Of each kind it takes the latest target, and a target
 //! with a suffix before the plain one.
+//!
+//! Software is often shipped with machine code for each GPU, and PTX only for those to come. That PTX is then all there is
+//! to run. Libraries such as CUB ask which it is, and so launch it as they would on the later GPU.
 
 use std::borrow::Cow;
 
@@ -77,16 +80,21 @@ pub(super) fn choose<'i, 'a>(
     let usable = unit.iter().filter(|code| {
         code.kind == CodeKind::Ptx && code.target().is_none_or(|target| target.runs_on(capability))
     });
-    let Some(latest) = usable.clone().max_by_key(|code| rank(code)) else { return Ok(None) };
+    let Some(latest) = usable.clone().max_by_key(|code| rank(code)) else {
+        let is_later =
+            |code: &&Rendering<'_>| code.kind == CodeKind::Ptx && code.capability > Some(capability);
+        let next = unit.iter().filter(is_later).min_by_key(|code| rank(code));
+        return Ok(next.zip(machine_code).map(|(ptx, cubin)| {
+            // ptxas refuses PTX for a later GPU than the one that it is to assemble for.
+            let (made_with, target) = (origin(cubin, room).options, ptx.target().unwrap_or_default());
+            Choice { ptx, options: Some(format!("{} {made_with} -arch {target}", ptx.options())) }
+        }));
+    };
     let Some((cubin, Some(built))) = machine_code.map(|code| (code, code.target())) else {
         let options = format!("{} {driver_options}", latest.options());
         return Ok(Some(Choice { ptx: latest, options: (!options.trim().is_empty()).then_some(options) }));
     };
-    let mut origin = elf::Origin::default();
-    if let Some(left) = room.checked_sub(cubin.packing.plain_size().unwrap_or(0)) {
-        *room = left;
-        origin = cubin.packing.unpack(cubin.bytes).map_or(origin, |bytes| elf::origin(&bytes));
-    }
+    let origin = origin(cubin, room);
     let source = match origin.capability {
         Some(capability) if capability != built.capability => Target { capability, suffix: None },
         _ => built,
@@ -96,4 +104,12 @@ pub(super) fn choose<'i, 'a>(
     let find = |target| usable.clone().rfind(|code| code.target() == Some(target));
     let ptx = find(source).or_else(|| find(family)).ok_or(source)?;
     Ok(Some(Choice { ptx, options: Some(format!("{} {}", ptx.options(), origin.options)) }))
+}
+
+fn origin(cubin: &Rendering<'_>, room: &mut usize) -> elf::Origin {
+    let Some(left) = room.checked_sub(cubin.packing.plain_size().unwrap_or(0)) else {
+        return elf::Origin::default();
+    };
+    *room = left;
+    cubin.packing.unpack(cubin.bytes).map(|bytes| elf::origin(&bytes)).unwrap_or_default()
 }

@@ -17,6 +17,10 @@ pub(super) fn is_host(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC) && field(bytes, 18, 2) != Some(MACHINE_CUDA)
 }
 
+pub(super) fn is_64_bit_cubin(header: &[u8]) -> bool {
+    !is_host(header) && header.get(4) == Some(&object::elf::ELFCLASS64)
+}
+
 pub(super) fn cubin(bytes: &[u8]) -> Result<Rendering<'_>> {
     if is_host(bytes) || bytes.len() < HEADER_SIZE {
         return Err(Error::image("this ELF file is not a cubin"));

@@ -1,6 +1,7 @@
 //! The containers that hold device code, and the choice of PTX from them.
 
 mod archive;
+mod carried;
 mod choice;
 mod elf;
 mod fatbin;
@@ -92,12 +93,23 @@ impl<'a> Image<'a> {
         let units = if bytes.starts_with(&fatbin::MAGIC) {
             vec![fatbin::read(bytes)?.0]
         } else if bytes.starts_with(&elf::MAGIC) {
-            vec![vec![elf::cubin(bytes)?]]
+            let part =
+                |offset, size| bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?);
+            return Self::of_cubin(bytes, carried::find(part));
         } else if let Some(rest) = bytes.strip_prefix(JOINED.as_bytes()) {
             split(rest)?
         } else {
             vec![vec![Rendering::bare(CodeKind::Ptx, None, bytes)]]
         };
+        Ok(Self::of(units))
+    }
+
+    /// `text` is what the cubin carries. Its units are apart from the cubin, so they run as bare PTX does.
+    fn of_cubin(header: &'a [u8], text: Option<&'a [u8]>) -> Result<Self> {
+        let mut units = vec![vec![elf::cubin(header)?]];
+        if let Some(joined) = text.and_then(|text| text.strip_prefix(JOINED.as_bytes())) {
+            units.extend(split(joined)?);
+        }
         Ok(Self::of(units))
     }
 
@@ -123,6 +135,24 @@ impl<'a> Image<'a> {
         let texts: Vec<_> = texts.iter().map(|text| assembled_with(plain_text(text.as_ref()), "")).collect();
         let lengths: String = texts.iter().map(|text| format!(" {}", text.len())).collect();
         [format!("{JOINED}{lengths}\n").as_bytes(), &texts.concat(), b"\0"].concat()
+    }
+
+    /// A cubin that also carries the PTX that it was made from, and so runs both on a GPU and on the CPU.
+    ///
+    /// `None` if `cubin` is no 64-bit ELF file.
+    pub fn cubin_with_ptx(cubin: &[u8], texts: &[impl AsRef<[u8]>]) -> Option<Vec<u8>> {
+        carried::add(cubin, &Self::join(texts))
+    }
+
+    /// Whether a GPU of this compute capability could run any of it.
+    pub fn has_code_for(&self, capability: u32) -> bool {
+        let runs = |code: &Rendering<'_>| code.target().is_none_or(|target| target.runs_on(capability));
+        self.has_machine_code_for(capability)
+            || self.contents().any(|code| code.kind == CodeKind::Ptx && runs(code))
+    }
+
+    pub(crate) fn has_machine_code_for(&self, capability: u32) -> bool {
+        self.units.iter().any(|unit| choice::machine_code(unit, capability).is_some())
     }
 
     /// Every rendering of every unit.
@@ -186,9 +216,16 @@ impl<'a> Image<'a> {
     }
 
     fn no_ptx(&self, capability: u32) -> Error {
+        let help = match self.contents().all(|code| matches!(code.packing, fatbin::Packing::None)) {
+            true => {
+                "compile the cubin inside `anywarp run`, after clearing any cache that it came from".into()
+            }
+            false => format!(
+                "add `-gencode arch=compute_{capability},code=compute_{capability}` to the nvcc command"
+            ),
+        };
         let message = format!(
-            "there is no PTX here for a device of sm_{capability}: the image has {}\n  \
-             help: add `-gencode arch=compute_{capability},code=compute_{capability}` to the nvcc command",
+            "there is no PTX here for a device of sm_{capability}: the image has {}\n  help: {help}",
             self.inventory()
         );
         Error::new(ErrorKind::NoPtx, message)

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
-use super::{Image, elf, fatbin};
+use super::{Image, carried, elf, fatbin};
 use crate::error::{Error, Result};
 
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
@@ -61,7 +61,8 @@ impl Image<'_> {
         if start.is_null() {
             return Err(Error::image("the image is a null pointer"));
         }
-        // SAFETY: each kind of image is at least as long as its header, and a fatbin's header gives its size.
+        // SAFETY: each kind of image is at least as long as its header, a fatbin's header gives its size, and
+        // a cubin has the parts that its headers point to.
         let bytes = unsafe {
             let first = |size| std::slice::from_raw_parts(start, size);
             if starts_with(start, fatbin::MAGIC) {
@@ -69,7 +70,14 @@ impl Image<'_> {
                     fatbin::sizes(first(fatbin::HEADER_SIZE)).map_or(fatbin::HEADER_SIZE, |(_, total)| total),
                 )
             } else if starts_with(start, elf::MAGIC) {
-                first(elf::HEADER_SIZE)
+                let part = |offset, size| {
+                    Some(std::slice::from_raw_parts(start.add(offset as usize), size as usize))
+                };
+                let header = first(elf::HEADER_SIZE);
+                return Self::of_cubin(
+                    header,
+                    elf::is_64_bit_cubin(header).then(|| carried::find(part)).flatten(),
+                );
             } else {
                 CStr::from_ptr(start.cast()).to_bytes()
             }

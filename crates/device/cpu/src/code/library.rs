@@ -102,10 +102,7 @@ impl Library {
 
     /// The kernel with this symbol name.
     pub fn kernel(&self, name: &str) -> Result<Arc<Kernel>> {
-        let named = |error: Error| match error.message() {
-            Some(why) => Error::explained(error.code(), format!("cannot run `{}`: {why}", demangle(name))),
-            None => error,
-        };
+        let named = |error: Error| error.preventing(format_args!("cannot run `{}`", demangle(name)));
         Ok(self.kernels[self.code().map_err(named)?.index(name)?].clone())
     }
 

@@ -63,6 +63,12 @@ type ByStack<T> = Mutex<Vec<(u32, Result<Arc<T>>)>>;
 
 impl Code {
     fn load(image: &Image) -> Result<Arc<Self>> {
+        let Platform { arch, is_arch_named, .. } = Platform::get()?;
+        Self::read(image)
+            .map_err(|error| error.on_a_gpu_too(*is_arch_named && !image.has_code_for(arch.number())))
+    }
+
+    fn read(image: &Image) -> Result<Arc<Self>> {
         let (_span, _pause) = (trace::in_call(|| Work::Load), Pause::new());
         let Platform { arch, is_arch_named, .. } = Platform::get()?;
         let generation = image.generation(arch.number());

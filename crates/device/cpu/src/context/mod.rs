@@ -6,7 +6,7 @@ mod output;
 mod services;
 mod settings;
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -47,6 +47,8 @@ pub struct Context {
     /// Set if this context is checked on its own.
     pub(crate) own_watch: OnceLock<Watch>,
     flags: AtomicU32,
+    /// How many times it has been attached to and not yet detached from.
+    attachments: AtomicU32,
     /// Whether it was made with [`CTX_ISOLATED`].
     isolated: bool,
     /// A bit for each `CUlimit` that a kernel has come to depend on.
@@ -86,6 +88,7 @@ impl Context {
             own_watch: OnceLock::new(),
             backlog: Backlog::default(),
             flags: (flags & !CTX_ISOLATED).into(),
+            attachments: 0.into(),
             isolated,
             fixed_limits: 0.into(),
             failure: OnceLock::new(),
@@ -117,6 +120,21 @@ impl Context {
             Self::pop()?;
         }
         Ok(())
+    }
+
+    /// Adds one to its count of users, which starts at one.
+    pub fn attach(&self) {
+        self.attachments.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Takes one from that count, and destroys it with the last. It must be current.
+    pub fn detach(&self) -> Result {
+        if Self::current_handle() != self.handle {
+            return Err(CUDA_ERROR_INVALID_CONTEXT.into());
+        }
+        let left =
+            self.attachments.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
+        left.map(drop).or_else(|_| self.destroy())
     }
 
     pub(crate) fn close(&self) {
