@@ -137,8 +137,12 @@ impl Modifiers {
     }
 
     /// Whether the two have a modifier in common.
-    pub fn meets(self, other: Self) -> bool {
-        (0..WORDS).any(|word| self.0[word] & other.0[word] != 0)
+    pub const fn meets(self, other: Self) -> bool {
+        let mut word = 0;
+        while word < WORDS && self.0[word] & other.0[word] == 0 {
+            word += 1;
+        }
+        word < WORDS
     }
 
     /// Whether it has this one.
