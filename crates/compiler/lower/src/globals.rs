@@ -28,8 +28,8 @@ pub struct Global {
     pub managed: bool,
 }
 
-/// Where a module's variables are, relative to [`Special::ModuleBase`](crate::Special::ModuleBase) or, if they are
-/// managed, to [`Special::ManagedBase`](crate::Special::ManagedBase).
+/// Where a module's variables are, relative to [`Special::ModuleBase`](anywarp_ir::Special::ModuleBase) or, if they are
+/// managed, to [`Special::ManagedBase`](anywarp_ir::Special::ManagedBase).
 #[derive(Clone, Debug)]
 pub struct Globals {
     /// For each of the module's variables, its place if it has one.

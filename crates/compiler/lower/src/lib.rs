@@ -1,8 +1,8 @@
 //! Lowers one kernel of a PTX module to the core IR.
 //!
-//! [`plan`] decides how each reachable function is called and where its memory is, [`context`] lays down the bodies,
-//! and each instruction goes through [`dispatch`] to the function that its row of the table names. That takes the modifiers that
-//! it understands from the [`Step`], and whatever is left refuses the kernel.
+//! `plan` decides how each reachable function is called and where its memory is, `context` lays down the bodies,
+//! and each instruction goes through `dispatch` to the function that its row of the table names. That takes the
+//! modifiers that it understands from the `Step`, and whatever is left refuses the kernel.
 //!
 //! This crate may use `ptx` and `ir`.
 #![forbid(unsafe_code)]

@@ -1,7 +1,7 @@
 //! The instruction set: which modifiers, types and operands go together, since which target and version, and
 //! which function lowers them.
 //!
-//! The rules in [`table`] are complete for targets up to `sm_90a` in PTX 9.0, where they say what ptxas takes. The
+//! The rules in `table` are complete for targets up to `sm_90a` in PTX 9.0, where they say what ptxas takes. The
 //! conformance tests hold them to it.
 
 mod argument;
