@@ -1,6 +1,5 @@
 //! An array on the host, as the command line reads, shows and writes it.
 
-mod literal;
 pub mod npy;
 pub mod picture;
 
@@ -8,6 +7,7 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 use anywarp::{Scalar, bf16, f16};
+use npyz::DType;
 
 /// Each number type, with its code in a .npy file. NumPy has no bfloat16, and its extensions save it as two
 /// raw bytes.
@@ -51,14 +51,15 @@ pub struct Element {
     /// The number that it is, or is a pair of if it is complex. A record has none.
     pub scalar: Option<Scalar>,
     pub size: usize,
-    /// NumPy's description of it in little-endian order, as Python source.
-    descr: String,
+    /// NumPy's description of it in little-endian order.
+    dtype: DType,
 }
 
 impl From<Scalar> for Element {
     fn from(scalar: Scalar) -> Self {
         let code = SCALARS.iter().find(|(known, _)| *known == scalar).map_or("", |(_, code)| code);
-        Self { scalar: Some(scalar), size: scalar.size(), descr: format!("'<{code}'") }
+        let dtype = DType::Plain(format!("<{code}").parse().expect("each scalar has a code"));
+        Self { scalar: Some(scalar), size: scalar.size(), dtype }
     }
 }
 

@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use anywarp::Scalar;
+use npyz::{DType, Field, NpyHeader, Order, WriteOptions, WriterBuilder};
 
-use super::literal::Literal;
 use super::{Array, Element, SCALARS, byte_count};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const DAMAGED: &str = "its header is damaged";
 /// The most bytes in a record, which is far more than any kernel's structure.
 const MAX_RECORD: usize = 1 << 20;
+/// The parser recurses into brackets, and each level doubles its time.
+const MAX_DEPTH: i32 = 16;
 
 pub fn read(file: &[u8]) -> Result<Array> {
     let Some(rest) = file.strip_prefix(MAGIC) else {
@@ -19,14 +21,9 @@ pub fn read(file: &[u8]) -> Result<Array> {
         bail!("it is not a .npy file: save the array with numpy.save");
     };
     let (header, data) = split(rest)?;
-    let header = Literal::parse(&header).context(DAMAGED)?;
-    let shape = header.get("shape").and_then(Literal::sizes).context(DAMAGED)?;
-    let fortran = match header.get("fortran_order") {
-        Some(Literal::Word(word @ ("True" | "False"))) => *word == "True",
-        _ => bail!(DAMAGED),
-    };
-    let mut swaps = Vec::new();
-    let element = element(header.get("descr").context(DAMAGED)?, &mut swaps)?;
+    let shape = Vec::from_iter(header.shape().iter().map(|&length| length as usize));
+    let (fortran, mut swaps) = (header.order() == Order::Fortran, Vec::new());
+    let element = element(&header.dtype(), 0, &mut swaps)?;
     ensure!(element.size > 0, "its elements have no bytes");
     let expected = byte_count(&element, &shape)?;
     ensure!(
@@ -47,61 +44,70 @@ pub fn read(file: &[u8]) -> Result<Array> {
     Ok(Array { element, shape, bytes })
 }
 
-/// The header's text and the data, from what follows the magic string.
-fn split(rest: &[u8]) -> Result<(String, &[u8])> {
-    let (length, rest, utf8) = match *rest {
-        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest, false),
-        [major @ (2 | 3), _, a, b, c, d, ref rest @ ..] => {
-            (u32::from_le_bytes([a, b, c, d]), rest, major == 3)
-        }
+/// The header and the data, from what follows the magic string.
+fn split(rest: &[u8]) -> Result<(NpyHeader, &[u8])> {
+    let (length, rest, encoding) = match *rest {
+        [1, _, a, b, ref rest @ ..] => ([a, b, 0, 0], rest, encoding_rs::WINDOWS_1252),
+        [2, _, a, b, c, d, ref rest @ ..] => ([a, b, c, d], rest, encoding_rs::WINDOWS_1252),
+        [3, _, a, b, c, d, ref rest @ ..] => ([a, b, c, d], rest, encoding_rs::UTF_8),
         [major @ (0 | 4..), ..] => bail!("it has format version {major}, and the known ones are 1, 2 and 3"),
         _ => bail!("it is cut short"),
     };
-    let (header, data) = rest.split_at_checked(length as usize).context("it is cut short in its header")?;
-    let latin1 = || header.iter().map(|byte| char::from(*byte)).collect();
-    Ok((if utf8 { String::from_utf8_lossy(header).into_owned() } else { latin1() }, data))
+    let (text, data) = rest
+        .split_at_checked(u32::from_le_bytes(length) as usize)
+        .context("it is cut short in its header")?;
+    let step = |byte: &u8| i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte));
+    let deeper = |depth: i32, byte| Some((depth + step(byte)).max(0)).filter(|&it| it <= MAX_DEPTH);
+    text.iter().try_fold(0, deeper).context(DAMAGED)?;
+    // npyz reads every header as UTF-8 and as Python 3, whose numbers have no `L`.
+    let text = encoding.decode(text).0;
+    let (start, shape) = text.split_at(text.rfind("'shape'").unwrap_or(text.len()));
+    let text = start.to_owned() + &shape.replace("L,", ",").replace("L)", ")");
+    let header = [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    Ok((NpyHeader::from_reader(&header[..]).ok().context(DAMAGED)?, data))
 }
 
-/// Reads a `descr`, and lists the numbers in it that are big-endian.
-fn element(descr: &Literal, swaps: &mut Vec<Range<usize>>) -> Result<Element> {
-    let Literal::List(fields) = descr else { return plain(descr.text().context(DAMAGED)?, swaps) };
-    let (mut size, mut text) = (0usize, String::new());
-    for field in fields {
-        let Literal::List(field) = field else { bail!(DAMAGED) };
-        let (name, descr, shape) = match &field[..] {
-            [Literal::Text(name), descr] => (name, descr, Vec::new()),
-            [Literal::Text(name), descr, shape] => (name, descr, shape.sizes().context(DAMAGED)?),
-            _ => bail!("its records have titled fields, or its header is damaged"),
-        };
-        let mut inner = Vec::new();
-        let member = element(descr, &mut inner)?;
-        let end = size.saturating_add(byte_count(&member, &shape)?);
-        ensure!(end <= MAX_RECORD, "its records have more than {MAX_RECORD} bytes");
-        for start in (size..end).step_by(member.size.max(1)) {
-            swaps.extend(inner.iter().map(|number| start + number.start..start + number.end));
+/// Makes a type little-endian, and lists the big-endian numbers that it has when it lies at `offset`.
+fn element(dtype: &DType, offset: usize, swaps: &mut Vec<Range<usize>>) -> Result<Element> {
+    let size = dtype.num_bytes().unwrap_or(usize::MAX);
+    let is_plain = matches!(dtype, DType::Plain(_));
+    ensure!(is_plain || size <= MAX_RECORD, "its records have more than {MAX_RECORD} bytes");
+    let (scalar, dtype) = match dtype {
+        DType::Plain(text) => {
+            let text = text.to_string();
+            let scalar = match &text[1..] {
+                "c8" => Some(Scalar::F32),
+                "c16" => Some(Scalar::F64),
+                code => SCALARS.iter().find(|(_, known)| *known == code).map(|(scalar, _)| *scalar),
+            };
+            ensure!(
+                scalar.is_some() || text[1..].starts_with(['V', 'S']),
+                "its elements are `{text}`, which a kernel cannot use: convert them with `astype`"
+            );
+            if let Some(width) = scalar.map(Scalar::size).filter(|_| text.starts_with('>')) {
+                swaps.extend((offset..offset + size).step_by(width).map(|start| start..start + width));
+            }
+            (scalar, DType::Plain(text.replace(['>', '|'], "<").parse()?))
         }
-        let shape = if shape.is_empty() { String::new() } else { format!(", {}", tuple(&shape)) };
-        text += &format!("({name}, {}{shape}), ", member.descr);
-        size = end;
-    }
-    Ok(Element { scalar: None, size, descr: format!("[{text}]") })
-}
-
-fn plain(text: &str, swaps: &mut Vec<Range<usize>>) -> Result<Element> {
-    let code = text.trim_start_matches(['<', '>', '|', '=']);
-    let scalar = SCALARS.iter().find(|(_, known)| *known == code).map(|(scalar, _)| *scalar);
-    let raw = code.strip_prefix(['V', 'S']).and_then(|size| size.parse().ok());
-    let (scalar, size) = match (scalar, raw, code) {
-        (Some(scalar), ..) => (Some(scalar), scalar.size()),
-        (_, Some(size), _) => (None, size),
-        (.., "c8") => (Some(Scalar::F32), 8),
-        (.., "c16") => (Some(Scalar::F64), 16),
-        _ => bail!("its elements are `{text}`, which a kernel cannot use: convert them with `astype`"),
+        DType::Array(count, inner) => {
+            let mut own = Vec::new();
+            let first = element(inner, 0, &mut own)?;
+            for start in (offset..offset + size).step_by(first.size.max(1)) {
+                swaps.extend(own.iter().map(|number| start + number.start..start + number.end));
+            }
+            (None, DType::Array(*count, first.dtype.into()))
+        }
+        DType::Record(fields) => {
+            let mut next = offset;
+            let field = |Field { name, dtype }: &Field| {
+                let Element { size, dtype, .. } = element(dtype, next, swaps)?;
+                next += size;
+                Ok(Field { name: name.clone(), dtype })
+            };
+            (None, DType::Record(fields.iter().map(field).collect::<Result<_>>()?))
+        }
     };
-    if let Some(width) = scalar.map(Scalar::size).filter(|_| text.starts_with('>')) {
-        swaps.extend((0..size).step_by(width).map(|start| start..start + width));
-    }
-    Ok(Element { scalar, size, descr: format!("'<{code}'") })
+    Ok(Element { scalar, size, dtype })
 }
 
 /// In `data` the first index varies fastest.
@@ -124,27 +130,12 @@ fn to_c_order(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
     bytes
 }
 
-fn tuple(sizes: &[usize]) -> String {
-    format!("({})", sizes.iter().map(|size| format!("{size},")).collect::<String>())
-}
-
 pub fn write(array: &Array) -> Vec<u8> {
-    let (descr, shape) = (&array.element.descr, tuple(&array.shape));
-    let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}");
-    // Version 1, which every reader knows, unless the header is long or is not ASCII.
-    let (version, width) = if header.is_ascii() && header.len() < 60_000 { (1, 2) } else { (3, 4) };
-    let before = MAGIC.len() + 2 + width;
-    let length = (before + header.len() + 1).next_multiple_of(64) - before;
-    let padding = " ".repeat(length - header.len() - 1) + "\n";
-    [
-        MAGIC,
-        &[version, 0],
-        &length.to_le_bytes()[..width],
-        header.as_bytes(),
-        padding.as_bytes(),
-        &array.bytes,
-    ]
-    .concat()
+    let shape = Vec::from_iter(array.shape.iter().map(|&length| length as u64));
+    let options = WriteOptions::new_header_only().dtype(array.element.dtype.clone()).shape(&shape);
+    let mut file = options.writer(Vec::new()).write_header_only().expect("a vector takes any bytes");
+    file.extend(&array.bytes);
+    file
 }
 
 #[cfg(test)]
