@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use anywarp_driver::process::{MMPermissions, mappings};
 use anywarp_launch::{Arguments, KernelInfo, ParamNumber};
 use parking_lot::Mutex;
 
@@ -67,19 +68,16 @@ pub fn notice(code: cudaError_t) {
         message += &format!("\n  note: the last launch was of `{}`", kernel.display_name());
     }
     if code == cudaErrorIllegalAddress {
-        let host = host_memory(&std::fs::read_to_string("/proc/self/maps").unwrap_or_default());
+        let host = host_memory();
         message.extend(latest.iter().find_map(|(kernel, arguments)| host_argument(kernel, arguments, &host)));
     }
     say(message + "\n  help: `anywarp run --device cpu` names the kernel, the thread and the address");
 }
 
 /// The private, writable mappings of a process. The driver's own are shared or inaccessible.
-fn host_memory(maps: &str) -> Vec<Range<u64>> {
-    let range = |line: &str| {
-        let (start, end) = line.split_once(" rw-p ")?.0.split_once('-')?;
-        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
-    };
-    maps.lines().filter_map(range).collect()
+fn host_memory() -> Vec<Range<u64>> {
+    let plain = MMPermissions::READ | MMPermissions::WRITE | MMPermissions::PRIVATE;
+    mappings().iter().flatten().filter(|it| it.perms == plain).map(|it| it.address.0..it.address.1).collect()
 }
 
 fn host_argument(kernel: &KernelInfo, arguments: &[u8], host: &[Range<u64>]) -> Option<String> {
@@ -117,15 +115,18 @@ mod tests {
 
     #[test]
     fn only_an_argument_in_private_writable_memory_is_called_host_memory() {
-        let host = host_memory(
-            "1000-2000 ---p 0 00:00 0\n2000-3000 rw-s 0 00:01 9 /dev/zero\n3000-4000 rw-p 0 00:00 0 [heap]\n",
-        );
+        let kinds = [(0, libc::MAP_PRIVATE), (3, libc::MAP_SHARED), (3, libc::MAP_PRIVATE)];
+        // SAFETY: new mappings disturb nothing.
+        let pages = kinds.map(|(protection, kind)| unsafe {
+            libc::mmap(std::ptr::null_mut(), 4096, protection, kind | libc::MAP_ANONYMOUS, -1, 0) as u64 + 8
+        });
+        let host = host_memory();
         let params =
             (0..3).map(|i| Param { kind: ParamKind::Bits, offset: 8 * i, size: 8, align: 8 }).collect();
         let kernel =
             KernelInfo { name: "k".into(), signature: Signature { params }, ..KernelInfo::default() };
-        let arguments = [0x1000u64, 0x2000, 0x3008].map(u64::to_le_bytes).concat();
+        let arguments = pages.map(u64::to_le_bytes).concat();
         let note = host_argument(&kernel, &arguments, &host).unwrap();
-        assert!(note.contains("parameter 3 of `k` was 0x3008"), "{note}");
+        assert!(note.contains(&format!("parameter 3 of `k` was {:#x}", pages[2])), "{note}");
     }
 }

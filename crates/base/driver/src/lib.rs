@@ -6,6 +6,7 @@
 mod error;
 mod interface;
 pub mod native;
+pub mod process;
 mod table;
 mod toolkit;
 

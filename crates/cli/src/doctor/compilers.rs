@@ -1,7 +1,7 @@
 //! LLVM, nvcc and NVRTC. Each is found as the other commands find it, and is given something to compile.
 
+use std::env;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::Result;
 use anywarp::ErrorKind;
@@ -105,11 +105,5 @@ fn release(text: &str) -> &str {
 
 /// The path of the library in this process whose name starts so.
 fn loaded(name: &str) -> String {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let maps = String::from_utf8_lossy(&maps);
-    let mut paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
-    paths
-        .find(|path| path.rsplit('/').next().is_some_and(|file| file.starts_with(name)))
-        .unwrap_or(name)
-        .into()
+    anywarp_driver::process::loaded(name).first().map_or(name.into(), |path| path.display().to_string())
 }

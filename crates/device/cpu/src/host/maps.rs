@@ -1,8 +1,8 @@
 //! The process's mappings, as the system lists them.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::ops::Range;
+
+use anywarp_driver::process::{self, MMPermissions, MMapPath, MemoryMap};
 
 /// One mapping.
 #[derive(Clone)]
@@ -18,25 +18,19 @@ pub(crate) struct Map {
     pub nameless: bool,
 }
 
-fn hex(text: &str) -> Option<u64> {
-    u64::from_str_radix(text, 16).ok()
-}
-
 impl Map {
-    /// Reads what follows the range on a line.
-    fn parse(range: Range<u64>, rest: &str) -> Option<Self> {
-        let mut fields = rest.split_ascii_whitespace();
-        let (flags, offset) = (fields.next()?, fields.next()?);
-        let ((major, minor), inode) = (fields.next()?.split_once(':')?, fields.next()?.parse().ok()?);
-        let rights = [('r', libc::PROT_READ), ('w', libc::PROT_WRITE), ('x', libc::PROT_EXEC)];
-        Some(Self {
-            range,
-            protection: rights.iter().filter(|right| flags.contains(right.0)).map(|right| right.1).sum(),
-            shared: flags.contains('s'),
-            file: (hex(major)? << 32 | hex(minor)?, inode),
-            offset: hex(offset)?,
-            nameless: fields.next().is_none(),
-        })
+    fn new(MemoryMap { address, perms, offset, dev, inode, pathname, .. }: MemoryMap) -> Self {
+        let right = |permission, flag| if perms.contains(permission) { flag } else { 0 };
+        Self {
+            range: address.0..address.1,
+            protection: right(MMPermissions::READ, libc::PROT_READ)
+                | right(MMPermissions::WRITE, libc::PROT_WRITE)
+                | right(MMPermissions::EXECUTE, libc::PROT_EXEC),
+            shared: perms.contains(MMPermissions::SHARED),
+            file: ((dev.0 as u64) << 32 | dev.1 as u64, inode),
+            offset,
+            nameless: pathname == MMapPath::Anonymous,
+        }
     }
 
     /// The part of it that lies in `range`.
@@ -48,20 +42,8 @@ impl Map {
 
 /// The mappings that overlap `range`, in order. `None` if the system does not say.
 pub(crate) fn overlapping(range: &Range<u64>) -> Option<Vec<Map>> {
-    let mut maps = Vec::new();
-    for line in BufReader::new(File::open("/proc/self/maps").ok()?).split(b'\n') {
-        let line = line.ok()?;
-        let line = String::from_utf8_lossy(&line);
-        let (start, (end, rest)) =
-            line.split_once('-').and_then(|(start, rest)| Some((hex(start)?, rest.split_once(' ')?)))?;
-        if start >= range.end {
-            break;
-        }
-        if hex(end)? > range.start {
-            maps.push(Map::parse(start..hex(end)?, rest)?);
-        }
-    }
-    Some(maps)
+    let maps = process::mappings()?.into_iter().map(Map::new);
+    Some(maps.filter(|map| map.range.start < range.end && map.range.end > range.start).collect())
 }
 
 /// Whether these mappings let all of `range` be read, and perhaps written.
