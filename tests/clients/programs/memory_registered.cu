@@ -1,6 +1,14 @@
 // What becomes of registered memory when the host takes it away, and that registering it disturbs nothing.
+// With CONTAINED set, the system refuses userfaultfd, as it does in Docker.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <thread>
 
@@ -8,6 +16,21 @@
 
 __global__ void count(int* words, int size) {
   for (int n = threadIdx.x; n < size; n += blockDim.x) words[n] += n;
+}
+
+struct alignas(16) Mixed {
+  int4 wide;
+  unsigned long long sum;
+  unsigned short half[2];
+  char bytes[4];
+};
+
+__global__ void mix(Mixed* it) {
+  atomicAdd(&it->sum, 1ull << 32 | 1);
+  if (blockIdx.x || threadIdx.x) return;
+  int4 old = it->wide;
+  it->wide = {old.w, old.z, old.y, old.x};
+  atomicCAS(it->half + 1, 5, 6), it->bytes[2] += 1;
 }
 
 static void pin(void* at, size_t size, int flags = 0) { say(cudaHostRegister(at, size, flags)); }
@@ -79,6 +102,52 @@ static void taken_away() {
         char* q = (char*)realloc(p, 80 * MiB); q[79 * MiB] = 8; say(q[39 * MiB]); say(q[79 * MiB]); say(cudaHostUnregister(p)));
 }
 
+// The buffer's page has other data, so anywarp cannot exchange it.
+static char* part_of_a_page() {
+  char* at = get("host", MiB);
+  return memset(at, 7, MiB), pin(at + 64, 64), at;
+}
+
+static void flicker(char* page, std::function<bool()> done) {
+  for (int turn = 0; turn < 30000 || !done(); turn++) mprotect(page, 4096, PROT_NONE), mprotect(page, 4096, PROT_READ | PROT_WRITE);
+}
+
+static void copies_while_it_flickers() {
+  char *page = part_of_a_page(), *device = get("device", 64);
+  std::atomic<int> copies{0};
+  std::atomic<bool> stop{false};
+  std::thread copier([&] {
+    for (; !stop; copies++) cudaMemcpyAsync(device, page + 64, 64, cudaMemcpyDefault), cudaMemset(page + 64, copies, 64);
+  });
+  flicker(page, [&] { return copies > 1000; });
+  stop = true, copier.join(), settled();
+}
+
+static void idle_thread() { std::thread(pause).detach(); }
+
+static void taken_away_in_part() {
+  APART("part of a page, taken away again and again under a kernel", char* p = part_of_a_page();
+        under_a_kernel(p + 64, [=] { flicker(p, [] { return true; }); }));
+  APART("part of a page, taken away again and again under copies", copies_while_it_flickers());
+  if (!getenv("CONTAINED"))
+    APART("part of a page, mapped again before a kernel", char* p = part_of_a_page(); map_again(p, MiB); store(p + 64); say(p[64]));
+  APART("part of a page, at every width", char* p = part_of_a_page(); Mixed* it = (Mixed*)(p + 64);
+        *it = Mixed{{1, 2, 3, 4}, 0, {5, 5}, {8, 8, 8, 8}}; mix<<<8, 64>>>(it); settled(); say(it->wide.x); say(it->wide.w);
+        say(it->sum); say(it->half[0]); say(it->half[1]); say(it->bytes[1]); say(it->bytes[2]); say(it->bytes[3]));
+  APART("beside a thread, mapped again under a kernel", idle_thread(); char* p = pinned_pages(MiB);
+        under_a_kernel(p, [=] { map_again(p, MiB); }); say(*p));
+  APART("beside a thread, freed under a kernel", idle_thread(); char* p = (char*)malloc(40 * MiB); char* later; pin(p, 40 * MiB);
+        under_a_kernel(p, [&] { free(p), later = (char*)calloc(40, MiB); }); say(std::count(later, later + 40 * MiB, 1)));
+}
+
+static void refuse_userfaultfd() {
+  sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  sock_fprog filter{4, steps};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) abort();
+}
+
 static void limits() {
   APART("the rest of its page", char* p = get("host", MiB); pin(p + 4096 + 64, 64); load(p + 4096); store(p + 8188); say(p[8188]);
         load(p + 8192));
@@ -95,6 +164,9 @@ static void undisturbed() {
   APART("in the heap", round_trip(new int[5006], 5000));
   APART("in the program's data", round_trip(in_data, 5000));
   APART("beside a writer", beside_a_writer());
+  APART("the host's own fault", part_of_a_page(); host_reads(nullptr));
+  APART("the host's own handler", signal(SIGSEGV, [](int) { say(11), _exit(0); }); idle_thread(); pinned_pages(MiB);
+        char* p = part_of_a_page(); mprotect(p, 4096, PROT_READ); *(volatile char*)p = 1);
   APART("in a child", char* p = pinned_pages(MiB); p[8] = 7; int status;
         if (!fork()) usleep(10000), say(p[8]), p[16] = 9, _exit(0);
         p[8] = 8; wait(&status); say(status); say(p[16]); store(p); say(*p));
@@ -103,6 +175,7 @@ static void undisturbed() {
 }
 
 int main(int argc, char** argv) {
-  taken_away(), limits(), undisturbed();
+  if (getenv("CONTAINED")) refuse_userfaultfd();
+  taken_away(), taken_away_in_part(), limits(), undisturbed();
   return run_apart(argc, argv);
 }

@@ -63,6 +63,8 @@ pub struct TestDevice {
     next: AtomicU64,
     /// The other memory that kernels may read, and whether they may write it.
     pub others: Vec<(Mapping, bool)>,
+    /// The same for memory that they reach only through the device.
+    pub unmapped: Vec<(Mapping, bool)>,
     /// What kernels have printed.
     pub printed: Mutex<Vec<u8>>,
 }
@@ -73,8 +75,8 @@ impl TestDevice {
         let size = size.next_multiple_of(4096);
         let bytes = fenced::map(size) as u64;
         assert_ne!(bytes, 0, "there is no room for a test device");
-        let (start, (others, printed)) = (bytes - SHIFT, Default::default());
-        Self { arena: start..start + size as u64, next: start.into(), others, printed }
+        let (start, (others, unmapped, printed)) = (bytes - SHIFT, Default::default());
+        Self { arena: start..start + size as u64, next: start.into(), others, unmapped, printed }
     }
 
     /// The addresses of its arena. As on a GPU, the host cannot use them.
@@ -152,10 +154,25 @@ pub fn run(program: &dyn Program, job: Job<'_>, workers: usize) -> Result<(), Fa
 // other memory.
 unsafe impl Device for TestDevice {
     fn mapping(&self, address: u64, write: bool) -> Option<Mapping> {
-        let arena = Mapping { addresses: self.arena(), host: self.arena.start + SHIFT, lasting: true };
+        let arena = Mapping { addresses: self.arena(), host: self.arena.start + SHIFT };
         let others =
             self.others.iter().filter(|(_, writable)| *writable || !write).map(|(mapping, _)| mapping);
         [&arena].into_iter().chain(others).find(|mapping| mapping.addresses.contains(&address)).cloned()
+    }
+
+    fn access(&self, address: u64, size: u32, change: Option<&dyn Fn(u64) -> u64>) -> Option<u64> {
+        let holds = |it: &Range<u64>| it.contains(&address) && u64::from(size) <= it.end - address;
+        let (mapping, _) = self
+            .unmapped
+            .iter()
+            .find(|(it, writable)| holds(&it.addresses) && (*writable || change.is_none()))?;
+        let (host, mut old) = ((mapping.host + (address - mapping.addresses.start)) as *mut u8, 0);
+        // SAFETY: the test vouches for the bytes, and uses them with one worker.
+        unsafe {
+            host.copy_to((&raw mut old).cast(), size as usize);
+            change.inspect(|change| host.copy_from(change(old).to_le_bytes().as_ptr(), size as usize));
+        }
+        Some(old)
     }
 
     fn withdrawals(&self) -> u64 {

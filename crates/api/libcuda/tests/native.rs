@@ -281,3 +281,14 @@ fn the_timeline_has_its_name() {
         2
     );
 }
+
+#[test]
+fn it_uses_registered_memory_whose_ends_share_their_pages() {
+    let (stream, mut words) = (start(), vec![7_u32; 5006]);
+    let buffer = words[3..].as_mut_ptr();
+    unsafe { CUDA.cuMemHostRegister_v2(buffer.cast(), 4 * 5000, 0) }.unwrap();
+    append(stream, buffer as u64, 2500, 1);
+    unsafe { CUDA.cuMemHostUnregister(buffer.cast()) }.unwrap();
+    let expected = (0..5006).map(|index| if (3..5003).contains(&index) && index % 2 == 1 { 71 } else { 7 });
+    assert!(words.into_iter().eq(expected));
+}

@@ -106,6 +106,7 @@ impl<'a> Block<'a> {
             local_size: plan.local_size.into(),
             local_stride: plan.local_stride(),
             width: plan.width as usize,
+            groups: plan.groups() as usize,
         };
         let (frames, index) = (at(frames_at), Dim3::new(0, 0, 0));
         let (withdrawals, windows) = (job.device.withdrawals(), &plan.windows[..]);
@@ -134,9 +135,8 @@ impl<'a> Block<'a> {
         };
         for (number, window) in self.windows.iter().enumerate() {
             let found = window.origin.and_then(address).and_then(|at| self.memory.global(at, window.write));
-            let region = found.filter(|&(_, lasting)| lasting).map_or(Region::EMPTY, |(region, _)| region);
-            // SAFETY: the region lasts, and allows the window's accesses.
-            unsafe { self.turn_window(number, region) };
+            // SAFETY: the region is the device's, and allows the window's accesses.
+            unsafe { self.turn_window(number, found.unwrap_or_default()) };
         }
     }
 
@@ -144,7 +144,7 @@ impl<'a> Block<'a> {
     ///
     /// # Safety
     ///
-    /// The region must be a lasting one that allows the window's accesses.
+    /// The region must be one of the device's that allows the window's accesses.
     #[inline]
     pub unsafe fn turn_window(&self, number: usize, region: Region) {
         let window = Window::on(region, &self.windows[number]);

@@ -12,8 +12,6 @@ pub struct Mapping {
     pub addresses: Range<u64>,
     /// Where the first one's byte is. That has the same place in a page as the address has.
     pub host: u64,
-    /// Whether an engine may remember it. If not, it serves one instruction.
-    pub lasting: bool,
 }
 
 /// What a running kernel needs from its device.
@@ -25,6 +23,9 @@ pub struct Mapping {
 pub unsafe trait Device: Sync {
     /// The stretch that holds `address` and allows the access.
     fn mapping(&self, address: u64, write: bool) -> Option<Mapping>;
+    /// Makes an aligned access that no mapping allows, if the device can. Gives the old value, which `change` replaces
+    /// atomically.
+    fn access(&self, address: u64, size: u32, change: Option<&dyn Fn(u64) -> u64>) -> Option<u64>;
     /// A number that changes when memory stops allowing an access. Engines then forget the mappings that they remember,
     /// once their threads yield or they take more blocks.
     fn withdrawals(&self) -> u64;

@@ -67,7 +67,7 @@ impl Region {
 /// The memory that one block's threads can reach.
 pub struct Memory<'a> {
     pub(crate) device: &'a dyn Device,
-    /// The lasting stretches that were last read, and those last written, the latest first.
+    /// The stretches that were last read, and those last written, the latest first.
     pub(crate) recent: [[Cell<Region>; RECENT]; 2],
     pub(crate) shared: Region,
     /// The shared memory of each block of the cluster, by rank, if they are resident together.
@@ -77,6 +77,8 @@ pub struct Memory<'a> {
     pub(crate) local_size: u64,
     pub(crate) local_stride: usize,
     pub(crate) width: usize,
+    /// How many groups of `width` threads have local memory.
+    pub(crate) groups: usize,
 }
 
 /// Where a checked access lands.
@@ -94,24 +96,38 @@ impl Memory<'_> {
         self.shared
     }
 
-    /// The stretch of global memory that holds `address` and allows the access, and whether it [lasts](Mapping::lasting).
+    /// The stretch of global memory that holds `address` and allows the access.
     #[inline]
-    pub fn global(&self, address: u64, write: bool) -> Option<(Region, bool)> {
-        match self.recent[usize::from(write)].iter().map(Cell::get).find(|region| region.holds(address)) {
-            Some(region) => Some((region, true)),
-            None => self.ask_device(address, write),
-        }
+    pub fn global(&self, address: u64, write: bool) -> Option<Region> {
+        let recent =
+            self.recent[usize::from(write)].iter().map(Cell::get).find(|region| region.holds(address));
+        recent.or_else(|| self.ask_device(address, write))
     }
 
     #[cold]
-    fn ask_device(&self, address: u64, write: bool) -> Option<(Region, bool)> {
-        let Mapping { addresses, host, lasting } = self.device.mapping(address, write)?;
+    fn ask_device(&self, address: u64, write: bool) -> Option<Region> {
+        let Mapping { addresses, host } = self.device.mapping(address, write)?;
         let region =
             Region { start: addresses.start, len: addresses.end - addresses.start, host: host as *mut u8 };
-        if lasting {
-            self.recent[usize::from(write)].iter().fold(region, |later, cell| cell.replace(later));
+        self.recent[usize::from(write)].iter().fold(region, |later, cell| cell.replace(later));
+        Some(region)
+    }
+
+    /// Has the device make one value of an access that was not located, or else gives back why it was not.
+    #[cold]
+    fn through_device(
+        &self,
+        stop: &Stop,
+        (ty, index): (Ty, usize),
+        change: Option<&dyn Fn(u64) -> u64>,
+    ) -> Result<u64, Stop> {
+        match *stop {
+            Stop::IllegalAddress { space: Space::Global, address, .. } => {
+                self.device.access(address + index as u64 * u64::from(ty.bytes()), ty.bytes(), change)
+            }
+            _ => None,
         }
-        Some((region, lasting))
+        .ok_or_else(|| stop.clone())
     }
 
     /// The start of the arguments, shared memory and local memory, for code that does its own checks.
@@ -129,7 +145,7 @@ impl Memory<'_> {
         }
         let host = match space {
             Space::Global | Space::Generic => {
-                self.global(address, write).and_then(|(region, _)| region.locate(address, bytes))
+                self.global(address, write).and_then(|region| region.locate(address, bytes))
             }
             Space::Shared => match (address >> CLUSTER_RANK_SHIFT).checked_sub(1) {
                 None => Some(self.shared),
@@ -137,12 +153,14 @@ impl Memory<'_> {
             }
             .and_then(|region| region.locate(address % (1 << CLUSTER_RANK_SHIFT), bytes)),
             Space::Param => self.params.locate(address, bytes).filter(|_| !write),
-            Space::Local => (address + bytes <= self.local_size).then(|| {
+            Space::Local => {
                 let (group, lane) =
                     (thread as usize >> self.width.ilog2(), thread as usize & (self.width - 1));
-                let word = address as usize / 4 * self.width + lane;
-                self.local.wrapping_add(group * self.local_stride + word * 4 + address as usize % 4)
-            }),
+                (group < self.groups && bytes <= self.local_size.saturating_sub(address)).then(|| {
+                    let word = address as usize / 4 * self.width + lane;
+                    self.local.wrapping_add(group * self.local_stride + word * 4 + address as usize % 4)
+                })
+            }
         };
         host.map(|host| Place { space, host }).ok_or(Stop::IllegalAddress { space, address, size, write })
     }
@@ -167,7 +185,14 @@ impl Memory<'_> {
         ty: Ty,
         values: &mut [u64],
     ) -> Result<(), Stop> {
-        let place = self.locate(thread, space, address, access_size(ty, values), false)?;
+        let place = match self.locate(thread, space, address, access_size(ty, values), false) {
+            Ok(place) => place,
+            Err(stop) => {
+                let mut each = values.iter_mut().enumerate();
+                return each
+                    .try_for_each(|(n, it)| self.through_device(&stop, (ty, n), None).map(|old| *it = old));
+            }
+        };
         // SAFETY: `locate` checked the range and alignment of the whole access. Other threads may be racing, which
         // is why this is atomic.
         let read =
@@ -184,7 +209,14 @@ impl Memory<'_> {
     /// Writes `values.len()` values, a power of two, for the thread with this linear index.
     #[inline]
     pub fn store(&self, thread: u32, space: Space, address: u64, ty: Ty, values: &[u64]) -> Result<(), Stop> {
-        let place = self.locate(thread, space, address, access_size(ty, values), true)?;
+        let place = match self.locate(thread, space, address, access_size(ty, values), true) {
+            Ok(place) => place,
+            Err(stop) => {
+                let mut each = values.iter().enumerate();
+                return each
+                    .try_for_each(|(n, &it)| self.through_device(&stop, (ty, n), Some(&|_| it)).map(drop));
+            }
+        };
         // SAFETY: as in `load`.
         let write = |ty, at, value: u64| unsafe {
             with_atomic!(ty, self.element(place, at), |cell| cell.store(value as _, Relaxed));
@@ -223,15 +255,19 @@ impl Memory<'_> {
         op: AtomicOp,
         operands: [u64; 2],
     ) -> Result<u64, Stop> {
-        let place = self.locate(thread, space, address, ty.bytes(), true)?;
+        let change = |old| op.apply(ty, old, operands);
+        let place = match self.locate(thread, space, address, ty.bytes(), true) {
+            Ok(place) => place,
+            Err(stop) => return self.through_device(&stop, (ty, 0), Some(&change)),
+        };
         if place.space == Space::Global {
             // SAFETY: `locate` checked the range and alignment.
-            return Ok(unsafe { update_global(place.host, ty, |old| op.apply(ty, old, operands)) });
+            return Ok(unsafe { update_global(place.host, ty, change) });
         }
         // A cluster stays on one worker, so nothing else can come between the load and the store.
         let mut old = [0];
         self.load(thread, space, address, ty, &mut old)?;
-        self.store(thread, space, address, ty, &[op.apply(ty, old[0], operands)])?;
+        self.store(thread, space, address, ty, &[change(old[0])])?;
         Ok(old[0])
     }
 }

@@ -30,6 +30,13 @@ fn registered_memory_is_pinned_as_on_a_gpu() {
 }
 
 #[test]
+fn registered_memory_is_pinned_where_userfaultfd_is_refused_too() {
+    let answers = include_str!("../../answers/memory_registered.tsv").split_inclusive('\n');
+    let answers: String = answers.filter(|row| !row.starts_with("part of a page, mapped again")).collect();
+    on_both_engines(REGISTERED, |run| run.env("CONTAINED", "1"), |outcome| outcome.printed(&answers));
+}
+
+#[test]
 fn the_host_cannot_read_device_memory_under_a_limit_on_addresses_either() {
     let Some(program) = with_both_apis(&["host_reads_device.cu"]).build() else { return };
     for (engine, limit) in ENGINES.into_iter().flat_map(|engine| [(engine, "unlimited"), (engine, "4194304")])

@@ -47,12 +47,12 @@ impl<'a> World<'a> {
             let access = libc::PROT_READ | if writable { libc::PROT_WRITE } else { 0 };
             // SAFETY: the mapping is new, and ours.
             assert_eq!(unsafe { libc::mprotect(bytes.cast(), MAPPING as usize, access) }, 0);
-            let mapping = Mapping { addresses: start..start + MAPPING, host: bytes as u64, lasting: true };
+            let mapping = Mapping { addresses: start..start + MAPPING, host: bytes as u64 };
             world.device.others.push((mapping, writable));
         }
         for (addresses, writable) in [(world.range(WRITABLE), true), (world.range(READ_ONLY), false)] {
-            let mapping = Mapping { host: addresses.start, addresses, lasting: random.bool() };
-            world.device.others.push((mapping, writable));
+            let list = if random.bool() { &mut world.device.others } else { &mut world.device.unmapped };
+            list.push((Mapping { host: addresses.start, addresses }, writable));
         }
         let (in_order, reversed) = (0..THREADS as u32, (0..THREADS as u32).rev());
         let tables = in_order.chain(reversed).chain((0..THREADS).map(|_| random.u32(..THREADS as u32)));

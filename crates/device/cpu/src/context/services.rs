@@ -25,6 +25,10 @@ unsafe impl anywarp_exec::Device for Services<'_> {
         self.reach.mapping(Some(self.context), address, write)
     }
 
+    fn access(&self, address: u64, size: u32, change: Option<&dyn Fn(u64) -> u64>) -> Option<u64> {
+        self.reach.access(address, size, change)
+    }
+
     fn withdrawals(&self) -> u64 {
         self.reach.withdrawals()
     }

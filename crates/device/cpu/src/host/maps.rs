@@ -16,6 +16,7 @@ pub(crate) struct Map {
     pub offset: u64,
     /// Whether it has no file and is not the heap or the first thread's stack.
     pub nameless: bool,
+    pub is_first_stack: bool,
 }
 
 impl Map {
@@ -29,6 +30,7 @@ impl Map {
             shared: perms.contains(MMPermissions::SHARED),
             file: ((dev.0 as u64) << 32 | dev.1 as u64, inode),
             offset,
+            is_first_stack: pathname == MMapPath::Stack,
             nameless: pathname == MMapPath::Anonymous,
         }
     }

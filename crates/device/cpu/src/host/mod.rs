@@ -1,6 +1,7 @@
 //! What the operating system grants the process: cores, memory, addresses and threads.
 
 mod cgroup;
+pub(crate) mod faults;
 pub(crate) mod maps;
 pub(crate) mod threads;
 

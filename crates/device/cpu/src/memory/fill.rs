@@ -66,8 +66,8 @@ impl Fill {
             let end = next + width as u64 * u64::from(element);
             while next < end {
                 let lost = || Rows::lost(CUDA_ERROR_ILLEGAL_ADDRESS, "memset", next);
-                let (start, room) = target.at(next).ok_or_else(lost)?;
-                let size = room.min(end - next) as usize;
+                let (start, size) = target.at(next, end - next).ok_or_else(lost)?;
+                let size = size as usize;
                 // SAFETY: the bytes are aligned, and held by `reach`.
                 unsafe {
                     match element {

@@ -1,6 +1,6 @@
 //! How a running kernel or copy finds the bytes of an address.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
 use anywarp_exec::Mapping;
@@ -8,6 +8,7 @@ use anywarp_sys::interface::Strided;
 use parking_lot::{Mutex, RwLockReadGuard};
 
 use super::registered::Registration;
+use super::stage::Stage;
 use super::{Kind, Memory};
 use crate::{Context, Platform};
 
@@ -15,13 +16,16 @@ use crate::{Context, Platform};
 pub(crate) struct Reach {
     memory: &'static Memory,
     registrations: Mutex<HashMap<u64, Arc<Registration>>>,
+    /// By registration.
+    stages: Mutex<HashMap<u64, Stage>>,
     _running: RwLockReadGuard<'static, ()>,
 }
 
 impl Reach {
     pub fn new() -> Self {
         let memory = &Platform::started().memory;
-        Self { memory, registrations: Mutex::default(), _running: memory.arena.running.read_recursive() }
+        let (registrations, stages) = Default::default();
+        Self { memory, registrations, stages, _running: memory.arena.running.read_recursive() }
     }
 
     /// The stretch that holds `address` and allows the access, to a context's kernels or else to a copy.
@@ -29,22 +33,46 @@ impl Reach {
         let arena = &self.memory.arena;
         if let Some((addresses, rights)) = arena.spans.find(address) {
             let host = arena.space.byte(addresses.start);
-            return rights.allow(context, write).then_some(Mapping { addresses, host, lasting: true });
+            return rights.allow(context, write).then_some(Mapping { addresses, host });
         }
-        let (registration, mapping) = self.memory.registered.find(address, write)?;
-        self.registrations.lock().entry(Arc::as_ptr(&registration) as u64).or_insert(registration);
-        Some(mapping)
+        self.registration(address, write)?.mapping(address, write)
+    }
+
+    pub(super) fn registration(&self, address: u64, write: bool) -> Option<Arc<Registration>> {
+        let found = self.memory.registered.find(address, write)?;
+        Some(self.registrations.lock().entry(Arc::as_ptr(&found) as u64).or_insert(found).clone())
+    }
+
+    /// As [`anywarp_exec::Device::access`], for the registered pages that have no mapping.
+    pub fn access(&self, address: u64, size: u32, change: Option<&dyn Fn(u64) -> u64>) -> Option<u64> {
+        let (write, mut old) = (change.is_some(), [0; 8]);
+        let visit = |_, bytes: &mut [u8]| {
+            old[..bytes.len()].copy_from_slice(bytes);
+            if let Some(change) = change {
+                bytes.copy_from_slice(&change(u64::from_le_bytes(old)).to_le_bytes()[..bytes.len()]);
+            }
+        };
+        let done =
+            self.registration(address, write)?.access(address..address + u64::from(size), write, visit);
+        done.then(|| u64::from_le_bytes(old))
     }
 
     /// Where the address of some rows is for the host, if a context's kernels may use them all and they lie there as
     /// they do on the device. Otherwise the first address that is not so.
     pub fn whole(&self, context: &Context, rows: Strided, write: bool) -> Result<*mut u8, u64> {
+        let first = rows.each_row().next().map_or(rows.address, |row| row.start);
+        if let Some(registration) = self.registration(first, write) {
+            return match self.stages.lock().entry(Arc::as_ptr(&registration) as u64) {
+                Entry::Occupied(stage) => stage.into_mut(),
+                Entry::Vacant(room) => room.insert(Stage::new(registration).ok_or(first)?),
+            }
+            .lend(self, rows, write);
+        }
         let find = |address| {
-            let Mapping { addresses, host, .. } =
-                self.mapping(Some(context), address, write).ok_or(address)?;
+            let Mapping { addresses, host } = self.mapping(Some(context), address, write).ok_or(address)?;
             Ok::<_, u64>((host.wrapping_sub(addresses.start), addresses))
         };
-        let (shift, mut known) = find(rows.each_row().next().map_or(rows.address, |row| row.start))?;
+        let (shift, mut known) = find(first)?;
         if !rows.bounds().is_some_and(|all| known.start <= all.start && all.end <= known.end) {
             for mut row in rows.each_row() {
                 while !row.is_empty() {
@@ -63,30 +91,9 @@ impl Reach {
     }
 }
 
-/// Follows one end of a copy or a fill.
-pub(super) struct Cursor<'a> {
-    reach: &'a Reach,
-    write: bool,
-    last: Option<Mapping>,
-}
-
-impl<'a> Cursor<'a> {
-    /// With `pageable`, the addresses are the host's own.
-    pub fn new(reach: &'a Reach, write: bool, pageable: bool) -> Self {
-        Self {
-            reach,
-            write,
-            last: pageable.then_some(Mapping { addresses: 0..u64::MAX, host: 0, lasting: true }),
-        }
-    }
-
-    /// Where the byte with this address is, and how many follow it there, itself included.
-    pub fn at(&mut self, address: u64) -> Option<(*mut u8, u64)> {
-        if !self.last.as_ref().is_some_and(|last| last.lasting && last.addresses.contains(&address)) {
-            self.last = self.reach.mapping(None, address, self.write);
-        }
-        let Mapping { addresses, host, .. } = self.last.as_ref()?;
-        Some(((host + (address - addresses.start)) as *mut u8, addresses.end - address))
+impl Drop for Reach {
+    fn drop(&mut self) {
+        std::mem::take(self.stages.get_mut()).into_values().for_each(|stage| stage.store(self));
     }
 }
 

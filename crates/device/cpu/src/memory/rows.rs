@@ -3,7 +3,8 @@
 use anywarp_sys::driver::*;
 use anywarp_sys::interface::Strided;
 
-use super::reach::{Cursor, Reach};
+use super::cursor::Cursor;
+use super::reach::Reach;
 use super::{Allocation, Kind, Memory};
 use crate::{Error, Handle, Platform, Result, watch};
 

@@ -77,11 +77,9 @@ impl Transfer {
         for (from, to) in self.from.each(self.extent).zip(self.to.each(self.extent)) {
             let mut done = 0;
             while done < self.extent[0] {
-                let (from, readable) =
-                    source.at(from + done).ok_or_else(|| Rows::lost(code, "copy", from + done))?;
-                let (to, writable) =
-                    target.at(to + done).ok_or_else(|| Rows::lost(code, "copy", to + done))?;
-                let size = readable.min(writable).min(self.extent[0] - done);
+                let (from, to, left) = (from + done, to + done, self.extent[0] - done);
+                let (from, size) = source.at(from, left).ok_or_else(|| Rows::lost(code, "copy", from))?;
+                let (to, size) = target.at(to, size).ok_or_else(|| Rows::lost(code, "copy", to))?;
                 // SAFETY: each end is held by `reach`, or is pageable and was vouched for to `new`.
                 unsafe { std::ptr::copy(from, to, size as usize) };
                 done += size;

@@ -8,7 +8,8 @@ use anywarp_sys::driver::*;
 use anywarp_sys::interface::Strided;
 
 use super::Kind;
-use super::reach::{Cursor, Reach};
+use super::cursor::Cursor;
+use super::reach::Reach;
 use super::rows::Rows;
 use crate::{Platform, Result, Stream, capture, ensure, watch};
 
@@ -46,8 +47,8 @@ impl Word {
     /// Stores `value` if there is one, and loads the word into the top of 64 bits.
     fn access(self, value: Option<u64>) -> Result<u64> {
         let (reach, size) = (Reach::new(), if self.wide { 8 } else { 4 });
-        let found =
-            Cursor::new(&reach, value.is_some(), false).at(self.address).filter(|&(_, room)| room >= size);
+        let mut cursor = Cursor::new(&reach, value.is_some(), false);
+        let found = cursor.at(self.address, size).filter(|&(_, room)| room == size);
         let lost = || Rows::lost(CUDA_ERROR_LAUNCH_FAILED, "stream memory operation", self.address);
         let (bytes, _) = found.ok_or_else(lost)?;
         // SAFETY: the word is aligned, and held by `reach`.

@@ -72,10 +72,10 @@ impl Request<'_, '_> {
             _ => None,
         };
         let global = first.filter(|&address| Space::resolve(address).0 == Space::Global);
-        let Some((region, lasting)) = global.and_then(|address| memory.global(address, write)) else {
+        let Some(region) = global.and_then(|address| memory.global(address, write)) else {
             return Region::EMPTY;
         };
-        match site.window.filter(|_| lasting) {
+        match site.window {
             Some(View { number, fixed: true }) => self.turn.set(Some((number, region))),
             // SAFETY: the window is this site's, so it is for accesses in the same direction.
             Some(View { number, fixed: false }) => unsafe { self.block.turn_window(number, region) },

@@ -1,65 +1,87 @@
-//! Registered pages that are used where the host has them.
+//! Registered pages that are used where the host has them. Once it has taken one away, accesses to it are dropped.
 
 use std::collections::BTreeSet;
 use std::ffi::c_void;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::sync::LazyLock;
 
-use libc::{FUTEX_CMP_REQUEUE, FUTEX_OP, FUTEX_OP_CMP_EQ, FUTEX_OP_OR, FUTEX_PRIVATE_FLAG, FUTEX_WAKE_OP};
 use parking_lot::Mutex;
 
+use super::guarded;
+use super::userfaults::Userfaults;
 use crate::host::page_size;
 
-/// As large as any system's page.
-#[repr(align(65536))]
-struct Page(#[expect(dead_code, reason = "kernels use it by its address")] [u8; 65536]);
+/// Nothing is ever protected through this. A mark tells a page's mapping from a later one at the same address.
+static MARKS: LazyLock<Option<Userfaults>> = LazyLock::new(Userfaults::open);
 
-/// Takes the accesses to pages that the host has taken away.
-static mut SINK: Page = Page([0; _]);
-
-/// The pages of one registration that were found unmapped. Whatever is mapped there later is not the device's.
+/// Those of one registration.
 #[derive(Default)]
-pub(super) struct Loose(Mutex<BTreeSet<u64>>);
-
-/// Has the system touch a page's first word without changing it, which gives an error where we would get a signal.
-fn allows(page: u64, write: bool) -> bool {
-    let mut other = 0_u32;
-    // SAFETY: one call ORs 0 into the word, atomically, and the other compares it. Waiters allow for spurious wakes.
-    let result = unsafe {
-        if write {
-            let or_zero = FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0x7a5);
-            libc::syscall(
-                libc::SYS_futex,
-                &raw mut other,
-                FUTEX_WAKE_OP | FUTEX_PRIVATE_FLAG,
-                0,
-                0_usize,
-                page,
-                or_zero,
-            )
-        } else {
-            libc::syscall(
-                libc::SYS_futex,
-                page,
-                FUTEX_CMP_REQUEUE | FUTEX_PRIVATE_FLAG,
-                0,
-                0_usize,
-                &raw mut other,
-                0,
-            )
-        }
-    };
-    result >= 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+pub(super) struct Loose {
+    marked: Vec<Range<u64>>,
+    /// The pages that were found unmapped. Whatever is mapped there later is not the device's.
+    gone: Mutex<BTreeSet<u64>>,
 }
 
 impl Loose {
-    /// Where the next access to a page is to go.
-    pub fn locate(&self, page: u64, write: bool) -> u64 {
-        if !self.0.lock().contains(&page) && allows(page, write) {
-            return page;
+    pub fn mark(&mut self, pages: Range<u64>) {
+        if !pages.is_empty() && MARKS.as_ref().is_some_and(|marks| marks.mark(&pages)) {
+            self.marked.push(pages);
         }
+    }
+
+    /// Takes the marks off those that no other registration has part of.
+    pub fn unmark(&self, alone: &Range<u64>) {
+        for pages in self.marked.iter().map(|it| it.start.max(alone.start)..it.end.min(alone.end)) {
+            MARKS.iter().filter(|_| !pages.is_empty()).for_each(|marks| marks.unmark(&pages));
+        }
+    }
+
+    fn is_there(&self, page: u64, write: bool) -> bool {
+        let has_lost_its_mark = |marks: &Userfaults| {
+            marks
+                .protect(&(page..page + page_size()), false)
+                .is_err_and(|it| it.kind() == ErrorKind::NotFound)
+        };
+        let is_marked = self.marked.iter().any(|pages| pages.contains(&page));
+        let gone =
+            self.gone.lock().contains(&page) || is_marked && MARKS.as_ref().is_some_and(has_lost_its_mark);
+        let there = !gone && guarded::allows(page, write);
         // SAFETY: this writes nothing back, and fails if the page is not mapped.
-        if unsafe { libc::msync(page as *mut c_void, page_size() as usize, libc::MS_ASYNC) } != 0 {
-            self.0.lock().insert(page);
+        let is_mapped =
+            || unsafe { libc::msync(page as *mut c_void, page_size() as usize, libc::MS_ASYNC) } == 0;
+        if gone || !there && !is_mapped() {
+            self.gone.lock().insert(page);
         }
-        &raw mut SINK as u64
+        there
+    }
+
+    /// Shows `visit` some bytes of one page, at most a word at a time, with how many come before. With `write`, what it
+    /// leaves there is stored atomically, and it may be shown the same word again.
+    ///
+    /// # Safety
+    /// The registration must allow the access.
+    pub unsafe fn access(&self, bytes: Range<u64>, write: bool, mut visit: impl FnMut(usize, &mut [u8])) {
+        let there = self.is_there(bytes.start / page_size() * page_size(), write);
+        for word in (bytes.start / 8 * 8..bytes.end).step_by(8) {
+            let (start, end) = (word.max(bytes.start), bytes.end.min(word + 8));
+            let pointer = if there { word as *mut u64 } else { guarded::SINK.as_ptr() };
+            // SAFETY: the word lies in a page of the registration, and its other bytes are left as they are.
+            let mut seen = unsafe { guarded::load(pointer) };
+            loop {
+                let (old, mut new) = (seen, seen.to_ne_bytes());
+                visit(
+                    (start - bytes.start) as usize,
+                    &mut new[(start - word) as usize..(end - word) as usize],
+                );
+                if write && new != old.to_ne_bytes() {
+                    // SAFETY: as above.
+                    seen = unsafe { guarded::exchange(pointer, old, u64::from_ne_bytes(new)) };
+                }
+                if seen == old {
+                    break;
+                }
+            }
+        }
     }
 }

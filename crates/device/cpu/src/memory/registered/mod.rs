@@ -2,12 +2,14 @@
 //!
 //! A GPU pins the pages, and goes on using them whatever becomes of the host's addresses. Here the device maps them a
 //! second time to that end. Only shared memory can be mapped twice, so private pages are exchanged for a [`Substitute`].
-//! A page for which that would not be safe is *loose*: it is used where it is, and tested before each access.
+//! A page for which that would not be safe is *loose*: it is used where it is, a word at a time.
 
+mod guarded;
 mod loose;
 mod pages;
 mod stillness;
 mod substitute;
+mod userfaults;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,22 +20,24 @@ use anywarp_sys::driver::*;
 use parking_lot::{Mutex, RwLock};
 
 use self::loose::Loose;
-use self::pages::Pages;
+pub(super) use self::pages::Pages;
 use self::substitute::Substitute;
 use super::{Allocation, Kind, Memory};
 use crate::host::maps::{self, Map};
-use crate::host::page_size;
+use crate::host::{faults, page_size};
 use crate::{Context, Result, capture, ensure, watch};
 
 /// At most this many registrations are pinned at a time, since each lengthens the list of mappings that the next reads.
 const MOST_PINNED: usize = 256;
+/// At most this many have their loose pages marked, since a mark splits a mapping and the system limits those.
+const MOST_MARKED: usize = 4096;
 /// The bytes that an allocator keeps at the start of a mapping, and just before a buffer.
 const HEADER: u64 = 16;
 
 /// One registered range.
 pub(super) struct Registration {
     /// What kernels may read, which is whole pages, and what they may write.
-    readable: Range<u64>,
+    pub readable: Range<u64>,
     writable: Range<u64>,
     /// The pages that are not loose.
     pinned: Vec<(Range<u64>, Pin)>,
@@ -55,18 +59,27 @@ fn is_otherwise_blank(page: Range<u64>, buffer: &Range<u64>) -> bool {
     rest.into_iter().all(|at| unsafe { (at as *const u8).read_volatile() } == 0)
 }
 
+/// Deals with the faults that come of using loose pages, and of exchanging others.
+fn on_fault(address: u64, context: &mut libc::ucontext_t) -> bool {
+    guarded::recover(context) || stillness::outwait(address, context)
+}
+
 impl Registration {
-    /// `maps` are those that may be pinned. `alone` are the pages that no other registration has part of.
-    fn new(buffer: Range<u64>, write: bool, maps: &[Map], alone: Range<u64>) -> Self {
+    /// `alone` are the pages that none of the `others` has part of.
+    fn new(buffer: Range<u64>, write: bool, maps: &[Map], (alone, others): (Range<u64>, usize)) -> Self {
         let size = page_size();
         let readable = buffer.start / size * size..buffer.end.next_multiple_of(size);
-        let (mut pinned, mut end) = (Vec::new(), buffer.end);
+        let (mut pinned, mut loose, mut end) = (Vec::new(), Loose::default(), buffer.end);
         for whole in maps {
             let mut map = whole.within(&readable);
-            let pin = if map.shared {
-                Substitute::behind(&map)
-                    .map(|substitute| Pin::Substitute(substitute, map.offset))
-                    .or_else(|| Pages::alias(&map.range).map(Pin::Alias))
+            let all = map.range.clone();
+            // A page that is in a substitute must keep that in place.
+            let pin = if let Some(substitute) = Substitute::behind(&map) {
+                Some(Pin::Substitute(substitute, map.offset))
+            } else if others >= MOST_PINNED {
+                None
+            } else if map.shared {
+                Pages::alias(&map.range).map(Pin::Alias)
             } else if whole.range.contains(&(&raw const size as u64)) {
                 // This thread's own stack.
                 None
@@ -85,29 +98,44 @@ impl Registration {
                     .inspect(|_| end = end.max(map.range.end))
                     .map(|it| Pin::Substitute(it, 0))
             };
-            pinned.extend(pin.map(|pin| (map.range, pin)));
+            let kept = pin.as_ref().map_or(all.start..all.start, |_| map.range.clone());
+            if kept != all {
+                faults::intercept(on_fault);
+            }
+            // The first thread's stack is never unmapped, and glibc takes its size from its mapping.
+            if others < MOST_MARKED && !map.is_first_stack {
+                loose.mark(all.start..kept.start);
+                loose.mark(kept.end..all.end);
+            }
+            pinned.extend(pin.map(|pin| (kept, pin)));
         }
-        Self {
-            readable,
-            writable: if write { buffer.start..end } else { 0..0 },
-            pinned,
-            loose: Loose::default(),
-        }
+        Self { readable, writable: if write { buffer.start..end } else { 0..0 }, pinned, loose }
     }
 
-    fn mapping(&self, address: u64, write: bool) -> Option<Mapping> {
-        let allowed =
-            Some(if write { &self.writable } else { &self.readable }).filter(|it| it.contains(&address))?;
-        let (pages, host, lasting) = match self.pinned.iter().find(|(pages, _)| pages.contains(&address)) {
-            Some((pages, Pin::Alias(alias))) => (pages.clone(), alias.start(), true),
-            Some((pages, Pin::Substitute(substitute, at))) => (pages.clone(), substitute.start() + at, true),
-            None => {
-                let page = address / page_size() * page_size();
-                (page..page + page_size(), self.loose.locate(page, write), false)
-            }
+    /// The addresses that allow an access.
+    pub fn allowed(&self, write: bool) -> &Range<u64> {
+        if write { &self.writable } else { &self.readable }
+    }
+
+    /// The pinned stretch that holds an address which allows the access.
+    pub fn mapping(&self, address: u64, write: bool) -> Option<Mapping> {
+        let (pages, pin) = self.pinned.iter().find(|(pages, _)| pages.contains(&address))?;
+        let host = match pin {
+            Pin::Alias(alias) => alias.start(),
+            Pin::Substitute(substitute, at) => substitute.start() + at,
         };
-        let addresses = pages.start.max(allowed.start)..pages.end.min(allowed.end);
-        Some(Mapping { host: host + (addresses.start - pages.start), addresses, lasting })
+        let addresses = pages.start.max(self.allowed(write).start)..pages.end.min(self.allowed(write).end);
+        Some(Mapping { host: host + (addresses.start - pages.start), addresses })
+    }
+
+    /// Makes an access within one loose page, as [`Loose::access`] does. False if it is not allowed.
+    pub fn access(&self, bytes: Range<u64>, write: bool, visit: impl FnMut(usize, &mut [u8])) -> bool {
+        let allowed = self.allowed(write).start <= bytes.start && bytes.end <= self.allowed(write).end;
+        if allowed {
+            // SAFETY: just checked.
+            unsafe { self.loose.access(bytes, write, visit) };
+        }
+        allowed
     }
 }
 
@@ -121,17 +149,17 @@ pub(super) struct Registered {
 }
 
 impl Registered {
-    /// The registration that allows an access, and the stretch of it that holds the address.
-    pub fn find(&self, address: u64, write: bool) -> Option<(Arc<Registration>, Mapping)> {
+    /// The registration that allows an access.
+    pub fn find(&self, address: u64, write: bool) -> Option<Arc<Registration>> {
         let table = self.table.read();
         let near = table.range(..=address).next_back().into_iter().chain(table.range(address..).next());
-        near.into_iter().find_map(|(_, it)| it.mapping(address, write).map(|mapping| (it.clone(), mapping)))
+        near.map(|(_, it)| it).find(|it| it.allowed(write).contains(&address)).cloned()
     }
 
     pub fn remove(&self, address: u64) {
         let _changing = self.changing.lock();
         let removed = self.table.write().remove(&address);
-        drop(removed);
+        removed.inspect(|it| it.loose.unmark(&self.room_around(address).0));
     }
 
     /// The pages around `address` that no registration has part of, and how many registrations there are.
@@ -165,11 +193,8 @@ impl Memory {
         if !self.is_vacant(address, size) {
             return Err(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED.into());
         }
-        let (alone, count) = self.registered.room_around(address);
-        let mut maps = maps.unwrap_or_default();
-        // A page that is in a substitute must keep that in place.
-        maps.retain(|map| count < MOST_PINNED || Substitute::behind(map).is_some());
-        let registration = Arc::new(Registration::new(range, write, &maps, alone));
+        let room = self.registered.room_around(address);
+        let registration = Arc::new(Registration::new(range, write, &maps.unwrap_or_default(), room));
         self.registered.table.write().insert(address, registration);
         let new = Arc::new(new);
         self.allocations.write().insert(address, new.clone());

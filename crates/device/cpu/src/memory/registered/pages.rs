@@ -10,7 +10,7 @@ use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, MAP_SHARED, MREMAP_FIXED, MRE
 use crate::host::{Addresses, page_size};
 
 /// Pages that are unmapped when this is dropped.
-pub(super) struct Pages(Range<u64>);
+pub(crate) struct Pages(Range<u64>);
 
 impl Pages {
     fn made(start: *mut c_void, size: u64) -> Option<Self> {
@@ -63,11 +63,11 @@ impl Pages {
         }
     }
 
-    /// Moves the pages to `address` in one step, and leaves them to the program.
+    /// Moves the pages to `address` in one step, and leaves them to the program. False if that fails.
     ///
     /// # Safety
     /// They must hold what the pages there hold.
-    pub unsafe fn replace(self, address: u64, protection: i32) {
+    pub unsafe fn replace(self, address: u64, protection: i32) -> bool {
         let (start, size) = (self.0.start as *mut c_void, (self.0.end - self.0.start) as usize);
         // SAFETY: the caller's promise.
         let moved = unsafe {
@@ -78,6 +78,7 @@ impl Pages {
         if moved {
             std::mem::forget(self);
         }
+        moved
     }
 }
 

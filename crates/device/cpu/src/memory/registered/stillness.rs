@@ -1,83 +1,105 @@
 //! Keeping other threads from writing to pages while those are copied and exchanged.
 
-use std::fs;
+use std::ffi::c_void;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+use std::{fs, thread};
 
-use crate::host::page_size;
+use parking_lot::Mutex;
+
+use super::guarded;
+use super::substitute::Substitute;
+use super::userfaults::Userfaults;
 use crate::host::threads::with_signals_blocked;
+use crate::host::{faults, page_size};
 
-/// From `linux/userfaultfd.h`.
-mod uffd {
-    pub const USER_MODE_ONLY: i32 = 1;
-    pub const VERSION: u64 = 0xaa;
-    pub const PROTECTS_ANONYMOUS_AND_SHARED: u64 = 1 | 1 << 12;
-    pub const API: u32 = 0xc018_aa3f;
-    pub const REGISTER: u32 = 0xc020_aa00;
-    pub const REGISTER_FOR_WRITES: u64 = 2;
-    pub const WAKE: u32 = 0x8010_aa02;
-    pub const WRITEPROTECT: u32 = 0xc018_aa06;
-    pub const PROTECT: u64 = 1;
-}
+/// Counts up, and is odd while some pages are read-only until they have been exchanged.
+static PHASE: AtomicU64 = AtomicU64::new(0);
 
-/// The names of the process's other threads, if the system says.
-fn other_threads() -> Option<impl Iterator<Item = Vec<u8>>> {
+/// The status files of the process's other threads, if the system has them.
+fn other_threads() -> Option<Vec<String>> {
     // SAFETY: this only reads the thread's number.
     let own = unsafe { libc::syscall(libc::SYS_gettid) }.to_string();
-    let others = fs::read_dir("/proc/self/task").ok()?.flatten().filter(move |task| task.file_name() != *own);
-    Some(others.map(|task| fs::read(task.path().join("comm")).unwrap_or_default()))
+    let others = fs::read_dir("/proc/self/task").ok()?.flatten().filter(|task| task.file_name() != *own);
+    let statuses = others.filter_map(|task| fs::read(task.path().join("status")).ok());
+    Some(statuses.map(|status| String::from_utf8_lossy(&status).into_owned()).collect())
 }
 
-/// Threads that wait to write to some pages.
-struct Held(OwnedFd, [u64; 2]);
+/// Whether a fault in the program's code would end the process in spite of a handler. Only glibc can block signal 32,
+/// and does so with all the others while it runs its own code, as when a thread starts.
+fn blocks_faults(status: &str) -> bool {
+    let blocked =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigBlk:")?.trim(), 16).ok());
+    blocked.is_some_and(|signals| [libc::SIGSEGV, 32].map(|it| signals >> (it - 1) & 1) == [1, 0])
+}
 
-impl Drop for Held {
-    /// Closing the descriptor would not wake them if a child that was forked meanwhile has it too.
-    fn drop(&mut self) {
-        // SAFETY: the request takes a start and a size.
-        unsafe { libc::ioctl(self.0.as_raw_fd(), uffd::WAKE as _, self.1.as_ptr()) };
+/// Makes any thread that writes to the pages wait, if the system offers that.
+fn hold_writers(pages: &Range<u64>) -> Option<Userfaults> {
+    let faults = Userfaults::open().filter(|faults| faults.mark(pages))?;
+    // Only a page that has been touched can be protected.
+    for page in pages.clone().step_by(page_size() as usize) {
+        // SAFETY: the pages are readable.
+        unsafe { (page as *const u8).read_volatile() };
     }
+    faults.protect(pages, true).is_ok().then_some(faults)
 }
 
-/// Makes any thread that writes to the pages wait until the result is dropped, if the system offers that.
-fn hold_writers(pages: &Range<u64>) -> Option<Held> {
-    let size = pages.end - pages.start;
-    // SAFETY: a descriptor that comes back is ours alone, each request has the words that its number says, and the pages
-    // are readable.
-    unsafe {
-        let open = |flags: i32| {
-            Some(libc::syscall(libc::SYS_userfaultfd, libc::O_CLOEXEC | flags)).filter(|&fd| fd >= 0)
-        };
-        let fd = OwnedFd::from_raw_fd(open(0).or_else(|| open(uffd::USER_MODE_ONLY))? as i32);
-        let ask = |request: u32, words: &mut [u64]| {
-            libc::ioctl(fd.as_raw_fd(), request as _, words.as_mut_ptr()) == 0
-        };
-        let registered = ask(uffd::API, &mut [uffd::VERSION, uffd::PROTECTS_ANONYMOUS_AND_SHARED, 0])
-            && ask(uffd::REGISTER, &mut [pages.start, size, uffd::REGISTER_FOR_WRITES, 0]);
-        if registered {
-            // Only a page that has been touched can be protected.
-            pages
-                .clone()
-                .step_by(page_size() as usize)
-                .for_each(|page| _ = (page as *const u8).read_volatile());
+/// For a thread that has faulted: waits for any exchange, and says whether the address can be written after all.
+pub(super) fn outwait(address: u64, context: &libc::ucontext_t) -> bool {
+    let is_fetch = (address as usize).wrapping_sub(faults::instruction(context)) < 16;
+    // The answer counts only if no exchange began or ended while the page was tested.
+    loop {
+        let (phase, writable) = (PHASE.load(SeqCst), guarded::allows(address / 4 * 4, true));
+        // A child that was forked during an exchange has no thread to end it.
+        let settled = phase % 2 == 0 && PHASE.load(SeqCst) == phase || !Substitute::are_ours();
+        if writable || settled {
+            return writable && !is_fetch;
         }
-        (registered && ask(uffd::WRITEPROTECT, &mut [pages.start, size, uffd::PROTECT]))
-            .then_some(Held(fd, [pages.start, size]))
+        thread::sleep(Duration::from_micros(100));
     }
 }
 
-/// Calls `exchange` while nothing can write to `pages`, which have this protection. `None` if that cannot be had.
+/// Calls `exchange` while the pages are read-only. It says whether it has replaced them.
+fn with_writers_barred(pages: &Range<u64>, protection: i32, exchange: impl FnOnce() -> bool) -> bool {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let (_turn, size) = (ONE_AT_A_TIME.lock(), (pages.end - pages.start) as usize);
+    // SAFETY: a thread that writes meanwhile waits in `outwait`, and the pages get their protection back.
+    let protect = |protection| unsafe { libc::mprotect(pages.start as *mut c_void, size, protection) == 0 };
+    PHASE.fetch_add(1, SeqCst);
+    let exchanged = protect(protection & !libc::PROT_WRITE) && exchange();
+    if !exchanged {
+        protect(protection);
+    }
+    PHASE.fetch_add(1, SeqCst);
+    exchanged
+}
+
+/// Calls `exchange` while nothing can write to `pages`, which have this protection. False if that cannot be had, or if
+/// `exchange` says that it failed.
 ///
 /// It must not allocate, since the allocator may have come by the pages and would wait for ever.
-pub(super) fn while_still<T>(pages: &Range<u64>, protection: i32, exchange: impl FnOnce() -> T) -> Option<T> {
-    let writable = libc::PROT_READ | libc::PROT_WRITE;
-    let needless =
-        protection & writable != writable || other_threads().is_some_and(|mut it| it.next().is_none());
+pub(super) fn while_still(pages: &Range<u64>, protection: i32, exchange: impl FnOnce() -> bool) -> bool {
+    let (writable, others) = (libc::PROT_READ | libc::PROT_WRITE, other_threads());
     with_signals_blocked(|| {
-        let held = if needless { None } else { hold_writers(pages) };
-        // The device's own threads write only to memory that is registered already.
-        let only_ours =
-            || other_threads().is_some_and(|mut names| names.all(|name| name.starts_with(b"anywarp-")));
-        (needless || held.is_some() || only_ours()).then(exchange)
+        if protection & writable != writable || others.as_ref().is_some_and(Vec::is_empty) {
+            return exchange();
+        }
+        if let Some(held) = hold_writers(pages) {
+            let exchanged = exchange();
+            // Closing the descriptor would not wake them if a child that was forked meanwhile has it too.
+            held.wake(pages);
+            return exchanged;
+        }
+        match &others {
+            // The device's own threads write only to memory that is registered already.
+            Some(all) if all.iter().all(|status| status.starts_with("Name:\tanywarp-")) => exchange(),
+            Some(all)
+                if !all.iter().any(|status| blocks_faults(status)) && faults::intercept(super::on_fault) =>
+            {
+                with_writers_barred(pages, protection, exchange)
+            }
+            _ => false,
+        }
     })
 }

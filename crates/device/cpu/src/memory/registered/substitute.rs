@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -67,11 +68,16 @@ impl Substitute {
                     flags,
                     file.as_raw_fd(),
                     offset as libc::off_t,
-                )
+                ) == start
             };
-            while_still(&step, map.protection, exchange).filter(|&mapped| mapped == start)?;
+            while_still(&step, map.protection, exchange).then_some(())?;
         }
         Some(new)
+    }
+
+    /// Whether this is the process that has substitutes, and not a child of it.
+    pub fn are_ours() -> bool {
+        OWNER.get() == Some(&std::process::id())
     }
 
     /// The one that a mapping shows, if any.
@@ -108,22 +114,26 @@ impl Drop for Substitute {
         let parts = self.parts(&maps::overlapping(&self.range).unwrap_or_default());
         for part in parts.iter().flat_map(|part| steps(&part.range).map(|step| part.within(&step))) {
             let exchange = || {
-                let copy = Pages::map(part.range.end - part.range.start, None)?;
-                self.copy(&part, &copy);
-                // SAFETY: it is a copy of what is there.
-                unsafe { copy.replace(part.range.start, part.protection) };
-                Some(())
+                Pages::map(part.range.end - part.range.start, None).is_some_and(|copy| {
+                    self.copy(&part, &copy);
+                    // SAFETY: it is a copy of what is there.
+                    unsafe { copy.replace(part.range.start, part.protection) }
+                })
             };
-            // Writers could be held when it was installed, or there were none. Pages that stayed shared would do more
-            // harm than a thread that has started since and writes at this very moment.
-            while_still(&part.range, part.protection, exchange).unwrap_or_else(exchange);
+            // Writers could be held when it was installed, and a thread that prevents that mostly does so for a moment.
+            // Pages that stayed shared would do more harm than one that goes on, and writes during the exchange.
+            let try_after = |pause| {
+                std::thread::sleep(Duration::from_millis(pause));
+                while_still(&part.range, part.protection, exchange)
+            };
+            let _ = [0, 1, 4, 16].into_iter().any(try_after) || exchange();
         }
     }
 }
 
 /// A child is to have its own copy of the pages, as they are at the fork.
 extern "C" fn before_fork() {
-    if OWNER.get() != Some(&std::process::id()) {
+    if !Substitute::are_ours() {
         return;
     }
     let all: Vec<_> = ALL.lock().values().filter_map(Weak::upgrade).collect();
