@@ -5,9 +5,7 @@ use anywarp_ptx::isa::{Integer, Memory, Opcode};
 use anywarp_ptx::syntax::{self, Constant, Form, Linkage, Operand, Symbol, Type};
 
 use crate::annotations::{ADDRESS_OF, Extent};
-use crate::context::Context;
-use crate::step::Step;
-use crate::value::Value;
+use crate::{Context, Step, Value};
 
 impl Context<'_> {
     /// The `line` of the code for an instruction.

@@ -8,12 +8,10 @@ use anywarp_ir::{Convert, Rounding, Ty, UnOp};
 use anywarp_ptx::isa::Modifier::{Approx, Ftz};
 use anywarp_ptx::syntax::Type::{F32, F64};
 
-use crate::Lowered;
 use crate::dispatch::Approximation;
 use crate::format::{Edges, SMALLEST_NORMAL, canonical, flush};
 use crate::integer::each_half;
-use crate::step::Step;
-use crate::value::Value;
+use crate::{Lowered, Step, Value};
 
 /// 2^x for x in [-1/2, 1/2], with a relative error of 2e-9 before rounding.
 const EXP2: [f64; 7] =

@@ -9,9 +9,7 @@ use crate::format::scalar;
 use crate::memory::{
     generic, is_in, locate, take_cache_hints, take_length, take_order, take_scope, take_space,
 };
-use crate::step::Step;
-use crate::value::Value;
-use crate::{Lowered, pure, unknown_form};
+use crate::{Lowered, Step, Value, pure, unknown_form};
 
 pub(crate) fn take_operation(step: &Step<'_>, ty: Type) -> Lowered<AtomicOp> {
     use AtomicOp::{Apply, Binary};

@@ -6,9 +6,7 @@ use anywarp_ptx::syntax::Type::{B32, Pred, U32};
 
 use crate::dispatch::{Count, Field, Funnel, Logic};
 use crate::pure::NTH_SET_BIT;
-use crate::step::Step;
-use crate::value::Value;
-use crate::{Lowered, refuse};
+use crate::{Lowered, Step, Value};
 
 pub(crate) fn logic(step: &Step<'_>, opcode: Logic) -> Lowered {
     let ty = step.ty();
@@ -41,8 +39,7 @@ fn truth_table<'a>(table: u64, inputs: &[Value<'a>], zero: Value<'a>) -> Value<'
 
 pub(crate) fn lop3(step: &Step<'_>) -> Lowered {
     let [a, b, c, table] = step.sources(B32)?;
-    let Some(table) = table.known() else { return refuse("its table is not a constant") };
-    let result = truth_table(table, &[a, b, c], a.like(0));
+    let result = truth_table(table.known().unwrap_or(0), &[a, b, c], a.like(0));
     let Some(combine) = step.one_of(&[And, Or]) else { return step.result(result) };
     let q = step.source(5, Pred)?;
     step.results(result, || if combine == And { result.differs(0) & q } else { result.differs(0) | q })

@@ -4,9 +4,7 @@ use anywarp_ir::builtins::{ALIGNED_MALLOC, ASSERT_FAIL, FREE, MALLOC, PRINTF};
 use anywarp_ir::{Access, AtomicOp, Barrier, BinOp, Op, Order, Scope, Space, Special, Stop, Ty};
 
 use crate::special::{position, volume};
-use crate::value::Value;
-use crate::writer::Writer;
-use crate::{Lowered, refuse};
+use crate::{Lowered, Value, Writer, refuse};
 
 /// Returns the result, if the function has one. `result_sizes` is what the module declares.
 pub(crate) fn call<'a>(

@@ -9,10 +9,7 @@ use anywarp_ptx::syntax::{Operand, Symbol, Type};
 
 use crate::frame::{Frame, Home};
 use crate::globals::function_pointer;
-use crate::step::Step;
-use crate::value::Value;
-use crate::writer::Writer;
-use crate::{Lowered, builtin, refuse, unknown_form};
+use crate::{Lowered, Step, Value, Writer, builtin, refuse, unknown_form};
 
 pub(crate) fn call(step: &Step<'_>) -> Lowered {
     let code = step.code;
@@ -86,7 +83,7 @@ fn deliver(code: &Writer, frame: &Frame, operand: &Operand, values: &[Value<'_>]
 /// The variables of a register, or of a vector of like registers.
 fn registers(frame: &Frame, operand: &Operand) -> Lowered<Vec<Var>> {
     let mut vars = Vec::new();
-    for element in crate::step::elements(operand) {
+    for element in crate::elements(operand) {
         let Operand::Reg(reg) = element else {
             return refuse("one of its arguments is of a kind that it cannot pass");
         };

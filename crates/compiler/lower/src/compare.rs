@@ -4,10 +4,8 @@ use anywarp_ir::{BinOp, FloatCmp, IntCmp, Rounding};
 use anywarp_ptx::isa::Modifier::{self, *};
 use anywarp_ptx::syntax::Type::{self, F32, Pred, S32, U16};
 
-use crate::Lowered;
 use crate::format::{Edges, infinity, narrow, scalar};
-use crate::step::{Step, width};
-use crate::value::Value;
+use crate::{Lowered, Step, Value, width};
 
 pub(crate) const ORDERINGS: [Modifier; 6] = [Eq, Ne, Lt, Le, Gt, Ge];
 

@@ -9,11 +9,8 @@ use anywarp_ptx::Module;
 use anywarp_ptx::syntax::{Function, Instruction};
 
 use crate::annotations::Annotations;
-use crate::frame::Frame;
 use crate::plan::{Plan, Routine};
-use crate::step::Step;
-use crate::writer::Writer;
-use crate::{Globals, LowerError, Refusal, special};
+use crate::{Frame, Globals, LowerError, Refusal, Step, Writer, special};
 
 /// What all the instructions of a kernel share.
 pub(crate) struct Context<'a> {

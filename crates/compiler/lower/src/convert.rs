@@ -6,9 +6,7 @@ use anywarp_ptx::syntax::Type::{self, B32, Bf16, F16, F32, F64, S32, Tf32};
 
 use crate::format::{Edges, canonical, flush, flush_by_double, infinity, narrow, scalar, widen};
 use crate::rounding::{Nearest, double, take_rounding};
-use crate::step::{Step, width};
-use crate::value::Value;
-use crate::{Lowered, unknown_form};
+use crate::{Lowered, Step, Value, unknown_form, width};
 
 fn take_whole_rounding(step: &Step<'_>) -> Option<Rounding> {
     step.choose(&[

@@ -4,7 +4,6 @@
 
 use anywarp_ptx::isa::{self, Opcode};
 
-use crate::step::Step;
 use crate::*;
 
 macro_rules! group {

@@ -12,9 +12,7 @@ use crate::format::{Edges, canonical, flush_by_double, scalar};
 use crate::fusion::Fusion;
 use crate::integer::each_half;
 use crate::rounding::{Nearest, double, take_rounding};
-use crate::step::Step;
-use crate::value::Value;
-use crate::{Lowered, approx, refuse, unknown_form};
+use crate::{Lowered, Step, Value, approx, refuse, unknown_form};
 
 /// The NaN with which a tensor copy fills what is out of bounds.
 const OUT_OF_BOUNDS: u64 = 0x7ff7;

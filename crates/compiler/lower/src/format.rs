@@ -5,8 +5,7 @@ use anywarp_ptx::isa::Modifier::{Ftz, Relu, Sat};
 use anywarp_ptx::syntax::Type::{self, Bf16, E4m3, E5m2, F16, F32, F64, Tf32};
 
 use crate::rounding::Nearest;
-use crate::step::Step;
-use crate::value::Value;
+use crate::{Step, Value};
 
 pub(crate) const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
 

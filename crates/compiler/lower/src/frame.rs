@@ -10,10 +10,7 @@ use smallvec::SmallVec;
 
 use crate::facts::Facts;
 use crate::plan::Routine;
-use crate::step::width;
-use crate::value::Value;
-use crate::writer::Writer;
-use crate::{Lowered, refuse};
+use crate::{Lowered, Value, Writer, refuse, width};
 
 /// Where a slot is kept.
 pub(crate) enum Home {

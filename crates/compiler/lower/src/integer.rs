@@ -5,9 +5,7 @@ use anywarp_ptx::isa::Modifier::{Cc, Relu, Sat};
 use anywarp_ptx::syntax::Type::{self, U32};
 
 use crate::dispatch::{Dot, Multiplication, Simple, Sum};
-use crate::step::{Step, width};
-use crate::value::Value;
-use crate::{Lowered, refuse};
+use crate::{Lowered, Step, Value, refuse, width};
 
 /// Applies `operation` to values of type `ty`, or to each of their halves if it is a pair.
 pub(crate) fn each_half<'a, const N: usize>(

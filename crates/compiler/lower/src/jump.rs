@@ -5,8 +5,7 @@ use anywarp_ptx::isa::Modifier::Uni;
 use anywarp_ptx::syntax::{Operand, Type};
 
 use crate::dispatch::Jump;
-use crate::step::Step;
-use crate::{Lowered, unknown_form};
+use crate::{Lowered, Step, unknown_form};
 
 pub(crate) fn branch(step: &Step<'_>) -> Lowered {
     step.take(Uni);

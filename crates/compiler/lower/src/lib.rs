@@ -53,8 +53,13 @@ use anywarp_launch::InputLimit;
 use anywarp_ptx::Module;
 
 use crate::annotations::Annotations;
+use crate::context::Context;
 pub use crate::error::LowerError;
+use crate::frame::Frame;
 pub use crate::globals::{Global, Globals};
+use crate::step::{Step, elements, width};
+use crate::value::Value;
+use crate::writer::Writer;
 
 /// CUDA's default for `cudaLimitStackSize`.
 const DEFAULT_STACK_LIMIT: u32 = 1024;
@@ -119,7 +124,7 @@ fn lower_noting(
     let index = module.kernel_index(kernel).ok_or_else(|| LowerError::NoSuchKernel(kernel.into()))?;
     let plan = plan::Plan::new(module, index, stack_limit)?;
     let param_size = module.kernel(kernel).map_or(0, |info| info.signature.size());
-    let code = writer::Writer::new(kernel, param_size);
-    context::Context::new(module, globals, &plan, &code, notes).lower_kernel()?;
+    let code = Writer::new(kernel, param_size);
+    Context::new(module, globals, &plan, &code, notes).lower_kernel()?;
     Ok(code.finish(plan.shared_size, plan.local_size)?)
 }

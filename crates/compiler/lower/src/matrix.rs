@@ -8,9 +8,7 @@ use crate::dispatch::{FragmentTransfer, Tiles};
 use crate::memory::{locate, take_space};
 use crate::pure::matrix::{Fragment, MULTIPLY, Product, ROWS_TO_TILES, Role, TILES_TO_ROWS, TRANSPOSE};
 use crate::rounding::take_rounding;
-use crate::step::{Step, elements, width};
-use crate::value::Value;
-use crate::{Lowered, unknown_form};
+use crate::{Lowered, Step, Value, elements, unknown_form, width};
 
 fn take_together(step: &Step<'_>) {
     step.take(Aligned);

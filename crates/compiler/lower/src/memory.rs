@@ -9,9 +9,7 @@ use anywarp_ptx::syntax::{Operand, Type};
 use crate::dispatch::Address;
 use crate::facts::direct_access;
 use crate::special::cluster_rank;
-use crate::step::{Step, elements, width};
-use crate::value::Value;
-use crate::{Lowered, atomic, refuse, unknown_form};
+use crate::{Lowered, Step, Value, atomic, elements, refuse, unknown_form, width};
 
 const RANK_SHIFT: u64 = CLUSTER_RANK_SHIFT as u64;
 

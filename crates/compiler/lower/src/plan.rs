@@ -8,12 +8,11 @@ use anywarp_ptx::isa::{Memory, Opcode};
 use anywarp_ptx::syntax::{Function, Instruction, Operand, Symbol};
 use anywarp_ptx::{Module, SharedLayout};
 
-use crate::LowerError;
-use crate::depth;
 use crate::facts::Facts;
 use crate::kept::{self, Kept};
 use crate::limits::{CALL_DEPTH, POINTER_SEARCH, SIZE};
 use crate::special::{RESERVED_SHARED, is_reserved_shared};
+use crate::{LowerError, depth};
 
 /// Inlining stops short of a kernel with more PTX instructions than this.
 const INLINING_BUDGET: u64 = 100_000;

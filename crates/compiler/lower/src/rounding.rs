@@ -7,8 +7,7 @@ use anywarp_ir::{Convert, Op, Rounding, Ty};
 use anywarp_ptx::isa::Modifier::{Rm, Rn, Rp, Rz};
 
 use crate::pure::SUM_ERROR;
-use crate::step::Step;
-use crate::value::Value;
+use crate::{Step, Value};
 
 pub(crate) fn take_rounding(step: &Step<'_>) -> Option<Rounding> {
     step.choose(&[(Rn, Rounding::Nearest), (Rz, Rounding::Zero), (Rm, Rounding::Down), (Rp, Rounding::Up)])

@@ -5,10 +5,7 @@ use anywarp_ir::{Axis, Barrier, BinOp, Op, Space, Special, Ty, WARP};
 use anywarp_ptx::isa::Sreg::{self, *};
 use anywarp_ptx::syntax::Operand;
 
-use crate::context::Context;
-use crate::value::Value;
-use crate::writer::Writer;
-use crate::{Lowered, refuse};
+use crate::{Context, Lowered, Value, Writer, refuse};
 
 /// The bytes of shared memory that a GPU sets aside, of which cooperative groups use some as scratch space.
 /// They exist here only in kernels that ask where they are.

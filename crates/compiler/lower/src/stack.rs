@@ -3,11 +3,8 @@
 use anywarp_ir::{Stop, Ty};
 use anywarp_ptx::syntax::Type;
 
-use crate::Lowered;
-use crate::context::Context;
 use crate::dispatch::Stack;
-use crate::step::Step;
-use crate::value::Value;
+use crate::{Context, Lowered, Step, Value};
 
 impl<'a> Context<'a> {
     /// Takes `size` bytes from the stack, and returns where they start.

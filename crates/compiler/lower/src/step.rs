@@ -6,12 +6,8 @@ use anywarp_ir::{Space, Special, Ty, Var};
 use anywarp_ptx::isa::Modifier;
 use anywarp_ptx::syntax::{self, Instruction, Operand, Reg, Symbol, Type};
 
-use crate::context::Context;
-use crate::frame::Frame;
 use crate::globals::function_pointer;
-use crate::value::Value;
-use crate::writer::Writer;
-use crate::{Lowered, refuse, special, unknown_form};
+use crate::{Context, Frame, Lowered, Value, Writer, refuse, special, unknown_form};
 
 /// The width that holds a type. A `.b128` takes two of them.
 pub(crate) fn width(ty: Type) -> Ty {

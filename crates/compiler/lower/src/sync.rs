@@ -7,9 +7,7 @@ use anywarp_ptx::syntax::Type::{B32, Pred, U32};
 
 use crate::dispatch::{Exchange, Fencing, Meeting};
 use crate::memory::{take_order, take_scope, take_space};
-use crate::step::Step;
-use crate::value::Value;
-use crate::{Lowered, unknown_form};
+use crate::{Lowered, Step, Value, unknown_form};
 
 pub(crate) fn barrier(step: &Step<'_>, opcode: Meeting) -> Lowered {
     use Meeting as M;

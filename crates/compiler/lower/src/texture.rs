@@ -7,9 +7,7 @@ use anywarp_ptx::syntax::{Operand, Type};
 
 use crate::dispatch::{Sampling, Surface};
 use crate::memory::{take_cache_hints, take_length};
-use crate::step::{Step, width};
-use crate::value::Value;
-use crate::{Lowered, refuse, unknown_form};
+use crate::{Lowered, Step, Value, elements, refuse, unknown_form, width};
 
 /// Each geometry's number of coordinates, whether a layer comes before them, and what it asks of the sampler.
 const GEOMETRIES: [(Modifier, (usize, bool, u64)); 7] = [
@@ -38,11 +36,10 @@ impl<'a> Place<'a> {
         };
         let Operand::Address(inside) = step.operand(index)? else { return unknown_form() };
         let [object, coordinates] = &inside[..] else { return refuse("separate samplers are not supported") };
-        let parts = crate::step::elements(coordinates);
-        let Some(point) = parts.get(usize::from(layered)..) else { return unknown_form() };
+        let (layer, point) = elements(coordinates).split_at(layered.into());
         Ok(Self {
             handle: step.read(object, Type::B64)?,
-            layer: if layered { step.read(&parts[0], Type::U32)? } else { step.code.word(0) },
+            layer: layer.first().map_or(Ok(step.code.word(0)), |layer| step.read(layer, Type::U32))?,
             point: padded(step, point, dimensions, ty)?,
             dimensions,
             request,
@@ -80,10 +77,9 @@ pub(crate) fn sample(step: &Step<'_>, opcode: Sampling) -> Lowered {
         asked |= request::WHOLE;
     }
     let offset = match step.operands().get(after..) {
-        Some([]) => [step.code.word(0); 3],
+        None | Some([]) => [step.code.word(0); 3],
         Some([Operand::Vector(parts)]) => padded(step, parts, dimensions, Type::S32)?,
         Some(_) => return refuse("depth comparison is not supported"),
-        None => return unknown_form(),
     };
     let offset = offset.map(|part| part.field(0, 4, true));
     let args = [[handle, step.code.constant(Ty::B32, asked), layer], point, offset].concat();

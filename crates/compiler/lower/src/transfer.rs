@@ -9,9 +9,7 @@ use crate::annotations::{AWAIT_COPIES, COMMIT_COPIES};
 use crate::atomic::{take_operation, update};
 use crate::dispatch::{Arrival, AsyncStore, CopyGroup, Upkeep};
 use crate::memory::{in_block, locate, take_cache_hints, take_order, take_scope, take_space};
-use crate::step::{Step, width};
-use crate::value::Value;
-use crate::{Lowered, unknown_form};
+use crate::{Lowered, Step, Value, unknown_form, width};
 
 /// An mbarrier is 64 bits: three counts of this many bits, then the parity of its phase.
 const COUNT_BITS: u64 = 21;

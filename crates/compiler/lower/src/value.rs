@@ -4,7 +4,7 @@
 
 use anywarp_ir::{BinOp, Convert, FloatCmp, IntCmp, Op, Rounding, Ty, UnOp, Var};
 
-use crate::writer::Writer;
+use crate::Writer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Held {

@@ -8,9 +8,7 @@ use anywarp_ptx::syntax::Type::{B32, S32};
 use crate::bits::limited;
 use crate::compare::{ORDERINGS, compare_integers};
 use crate::dispatch::{Simd, Video};
-use crate::step::Step;
-use crate::value::Value;
-use crate::{Lowered, refuse, unknown_form};
+use crate::{Lowered, Step, Value, refuse, unknown_form};
 
 /// Whether the destination and each of the two sources is signed. A comparison names no destination type.
 fn signs(step: &Step<'_>) -> [bool; 3] {

@@ -11,6 +11,9 @@
 //! # Ok::<(), anywarp_ptx::Error>(())
 //! ```
 
+#[macro_use]
+mod words;
+
 mod assembly;
 mod check;
 mod error;

@@ -17,26 +17,9 @@ pub enum Class {
 
 macro_rules! types {
     ($($variant:ident $name:literal $class:ident $bits:literal,)*) => {
-        /// A PTX type.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Type {
-            $(#[doc = concat!("`.", $name, "`")] $variant,)*
-        }
+        words! { "A PTX type." Type ".": $($variant $name)* }
 
         impl Type {
-            /// Every type.
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            /// The type spelled `name`, without the dot.
-            pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($name => Some(Self::$variant),)* _ => None }
-            }
-
-            /// Its spelling, without the dot.
-            pub const fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-
             /// How its bits are read.
             pub const fn class(self) -> Class {
                 match self { $(Self::$variant => Class::$class,)* }

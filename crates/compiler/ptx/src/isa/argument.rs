@@ -96,79 +96,71 @@ impl fmt::Display for Bound {
     }
 }
 
-/// One operand of a rule.
-#[derive(Clone, Copy, Debug)]
-pub struct Argument {
-    /// What it is for.
-    pub role: Role,
-    /// Its type.
-    pub of: Of,
+/// Declares [`Argument`] with the value that each field starts from.
+macro_rules! argument {
+    ($($(#[$doc:meta])* $visibility:vis $field:ident: $ty:ty = $default:expr,)*) => {
+        /// One operand of a rule.
+        #[derive(Clone, Copy, Debug)]
+        pub struct Argument {
+            /// What it is for.
+            pub role: Role,
+            /// Its type.
+            pub of: Of,
+            $($(#[$doc])* $visibility $field: $ty,)*
+        }
+
+        impl Argument {
+            pub(super) const fn new(role: Role, of: Of) -> Self {
+                Self { role, of, $($field: $default),* }
+            }
+        }
+    };
+}
+
+argument! {
     /// How many values it has.
-    pub length: Length,
+    pub length: Length = Length::One,
     /// Whether it may be left out.
-    pub optional: bool,
+    pub optional: bool = false,
     /// Unless this is empty, the operand is there just when the instruction has one of these.
-    pub(crate) with: Modifiers,
+    pub(crate) with: Modifiers = Modifiers::NONE,
     /// It is not there if the instruction has one of these.
-    pub(crate) without: Modifiers,
+    pub(crate) without: Modifiers = Modifiers::NONE,
     /// Whether its register may be of any class, and in braces.
-    pub(crate) loose: bool,
+    pub(crate) loose: bool = false,
     /// Whether its register may be wider than its type.
-    pub(crate) wider: bool,
+    pub(crate) wider: bool = false,
     /// Whether it may be `_`.
-    pub(crate) sink: bool,
+    pub(crate) sink: bool = false,
     /// Whether a predicate result may follow it, after `|`, and whether one must.
-    pub pair: Option<bool>,
+    pub pair: Option<bool> = None,
     /// Whether it may be a special register.
-    pub(crate) special: bool,
+    pub(crate) special: bool = false,
     /// Whether it may be the address of a variable or function.
-    pub(crate) symbol: bool,
+    pub(crate) symbol: bool = false,
     /// Whether it may have a video instruction's selector.
-    pub(crate) selector: bool,
+    pub(crate) selector: bool = false,
     /// Whether it may have a minus sign.
-    pub(crate) negated: bool,
+    pub(crate) negated: bool = false,
     /// Whether it cannot be the constant 0.
-    pub(crate) positive: bool,
+    pub(crate) positive: bool = false,
     /// Whether it cannot be a constant.
-    pub(crate) register: bool,
+    pub(crate) register: bool = false,
     /// What a constant here must be.
-    pub bound: Option<Bound>,
+    pub bound: Option<Bound> = None,
     /// What it needs if it is there.
-    pub(crate) need: Need,
+    pub(crate) need: Need = Need::NOTHING,
 }
 
 macro_rules! flags {
-    ($($method:ident: $field:ident = $value:expr;)*) => {$(
-        pub(super) const fn $method(self) -> Self {
+    ($($method:ident$(($($parameter:ident: $ty:ty),*))?: $field:ident = $value:expr;)*) => {$(
+        pub(super) const fn $method(self $($(, $parameter: $ty)*)?) -> Self {
             Self { $field: $value, ..self }
         }
     )*};
 }
 
 impl Argument {
-    pub(super) const fn new(role: Role, of: Of) -> Self {
-        Self {
-            role,
-            of,
-            length: Length::One,
-            optional: false,
-            with: Modifiers::NONE,
-            without: Modifiers::NONE,
-            loose: false,
-            positive: false,
-            wider: false,
-            sink: false,
-            pair: None,
-            special: false,
-            symbol: false,
-            selector: false,
-            negated: false,
-            register: false,
-            bound: None,
-            need: Need::NOTHING,
-        }
-    }
-
     flags! {
         opt: optional = true;
         positive: positive = true;
@@ -185,30 +177,12 @@ impl Argument {
         vector: length = Length::Vector;
         pieces: length = Length::Pieces;
         dimensions: length = Length::Dimensions;
-    }
-
-    pub(super) const fn times(self, count: usize) -> Self {
-        Self { length: Length::Exactly(count), ..self }
-    }
-
-    pub(super) const fn fragment(self, matrix: Matrix) -> Self {
-        Self { length: Length::Fragment(matrix), ..self }
-    }
-
-    pub(super) const fn with(self, with: Modifiers) -> Self {
-        Self { with, ..self }
-    }
-
-    pub(super) const fn without(self, without: Modifiers) -> Self {
-        Self { without, ..self }
-    }
-
-    pub(super) const fn bound(self, bound: Bound) -> Self {
-        Self { bound: Some(bound), ..self }
-    }
-
-    pub(super) const fn since(self, capability: u32, version: f32) -> Self {
-        Self { need: Need::new(capability, version), ..self }
+        times(count: usize): length = Length::Exactly(count);
+        fragment(matrix: Matrix): length = Length::Fragment(matrix);
+        with(any: Modifiers): with = any;
+        without(any: Modifiers): without = any;
+        bound(bound: Bound): bound = Some(bound);
+        since(capability: u32, version: f32): need = Need::new(capability, version);
     }
 
     /// The type of its elements.

@@ -4,26 +4,9 @@ use super::Need;
 
 macro_rules! modifiers {
     ($($($variant:ident $name:literal),+ $(=> $capability:literal $version:literal)?;)*) => {
-        /// A modifier of an instruction.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Modifier {
-            $($(#[doc = concat!("`.", $name, "`")] $variant,)+)*
-        }
+        words! { "A modifier of an instruction." Modifier ".": $($($variant $name)+)* }
 
         impl Modifier {
-            /// Every modifier.
-            pub const ALL: &[Self] = &[$($(Self::$variant,)+)*];
-
-            /// The modifier spelled `name`, without the dot.
-            pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($($name => Some(Self::$variant),)+)* _ => None }
-            }
-
-            /// Its spelling, without the dot.
-            pub const fn name(self) -> &'static str {
-                match self { $($(Self::$variant => $name,)+)* }
-            }
-
             /// What it needs in any instruction.
             pub(super) fn need(self) -> Need {
                 match self { $($(Self::$variant)|+ => Need::NOTHING $(.and(Need::new($capability, $version)))?,)* }

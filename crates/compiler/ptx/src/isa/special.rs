@@ -15,24 +15,15 @@ pub(crate) struct Kind {
 
 macro_rules! registers {
     ($($($variant:ident $name:literal),+: $ty:ident x $count:literal $(from $bits:literal)? since $capability:literal $version:literal;)*) => {
-        /// A special register.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Sreg {
-            $($(#[doc = concat!("`%", $name, "`")] $variant,)+)*
-        }
+        words! { "A special register." Sreg "%": $($($variant $name)+)* }
 
         impl Sreg {
-            /// Its spelling, without the `%`.
-            pub fn name(self) -> &'static str {
-                match self { $($(Self::$variant => $name,)+)* }
-            }
-
             /// The register that a name stands for, with its number if it is one of `%envreg0` to `%envreg31`.
             pub(crate) fn find(name: &str) -> Option<(Self, u8)> {
                 if let Some(number) = name.strip_prefix("%envreg") {
                     return Some((Self::Envreg, number.parse().ok().filter(|&number| number < 32)?));
                 }
-                match name.strip_prefix('%')? { $($($name => Some((Self::$variant, 0)),)+)* _ => None }
+                Some((Self::from_name(name.strip_prefix('%')?)?, 0))
             }
 
             pub(crate) fn kind(self) -> Kind {

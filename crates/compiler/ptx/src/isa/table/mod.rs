@@ -52,11 +52,7 @@ macro_rules! instructions {
         $(until $last_capability:literal $last_version:literal)?
         $(, $({$($modifier:ident)|+})? $(<$($special:ident)|+>)? $more_capability:literal $more_version:literal)*;
     )+})*) => {
-        /// A family of [`Opcode`]s.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $family {
-            $($(#[doc = concat!("`", $name, "`")] $opcode,)+)*
-        }
+        words! { "A family of [`Opcode`]s." $family "": $($($opcode $name)+)* }
 
         /// Gives a macro each of the family's groups of opcodes, with its lowering.
         #[macro_export]
@@ -65,7 +61,6 @@ macro_rules! instructions {
         }
 
         impl $family {
-            pub(super) const NAMES: &[&str] = &[$($($name,)+)*];
             pub(super) const GROUPS: &[&[Rule]] = &[$({
                 const GROUP: &[Opcode] = &[$(Opcode::$family($family::$opcode)),+];
                 &[$({
@@ -111,7 +106,7 @@ macro_rules! families {
         impl Opcode {
             /// Its spelling. One for integers and one for floats may have the same.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$family(opcode) => $family::NAMES[opcode as usize],)* Self::Unknown => "" }
+                match self { $(Self::$family(opcode) => opcode.name(),)* Self::Unknown => "" }
             }
         }
 

@@ -81,8 +81,7 @@ instructions! {
             both {Release|Relaxed} {NEAR} since 90 7.8, {Release|NEAR} 90 8.0, {Relaxed} 90 8.6;
         Arrive|ArriveDrop {SharedCluster} [Release|Relaxed] [NEAR] <B64> (SINK, AT, COUNT.opt())
             both {Release|Relaxed} {NEAR} since 90 8.0, {Relaxed} 90 8.6;
-        ArriveExpectTx|ArriveDropExpectTx {SharedCluster} [Release|Relaxed] [NEAR] <B64>
-            (SINK, AT, COUNT)
+        ArriveExpectTx|ArriveDropExpectTx {SharedCluster} [Release|Relaxed] [NEAR] <B64> (SINK, AT, COUNT)
             both {Release|Relaxed} {NEAR} since 90 8.0, {Relaxed} 90 8.6;
         Arrive|ArriveDrop {NoComplete} [Release] [Cta] [OWN_SHARED] <B64> (STATE, AT, COUNT.positive())
             both {Release} {Cta} since 80 7.0, {Release} 80 8.0;
