@@ -1,5 +1,11 @@
 //! cuBLAS and cuBLASLt on the CPU device. Each C function is the method of the same name on `Api`.
+//!
+//! `api` checks arguments and describes operands, `math` computes, and both use `memory`.
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the functions are NVIDIA's")]
+
+mod api;
+mod math;
+mod memory;
 
 use anywarp_library::Statuses;
 use anywarp_library::sys::cublas::*;

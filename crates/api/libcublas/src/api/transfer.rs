@@ -1,0 +1,76 @@
+//! Copies of vectors and matrices between the host and the device.
+
+use anywarp_library::context;
+use anywarp_sys::driver::{CU_MEMORYTYPE_UNIFIED, CUDA_MEMCPY2D};
+
+use super::prelude::*;
+use super::routines::Word;
+
+/// A vector is a matrix with one row. Each side is an address and a step.
+fn copy([rows, cols, size]: [Arg; 3], sides: [[Arg; 2]; 2], stream: Option<cudaStream_t>) -> Result {
+    for positive in [size, sides[0][1], sides[1][1]] {
+        require!(positive.value > 0, INVALID, "{positive}, and must be positive");
+    }
+    let (rows, cols) = (rows.size()?, cols.size()?);
+    if rows == 0 || cols == 0 {
+        return Ok(());
+    }
+    let failed = |error: Error| error.with_status(CUBLAS_STATUS_MAPPING_ERROR);
+    for [pointer, step] in sides {
+        pointer.required().map_err(failed)?;
+        step.at_least(rows, format_args!("{} has {rows} rows", pointer.name)).map_err(failed)?;
+    }
+    let bytes = |elements: usize| elements.saturating_mul(size.value as usize);
+    let [(srcDevice, srcPitch), (dstDevice, dstPitch)] =
+        sides.map(|[at, step]| (at.value as _, bytes(step.value as usize)));
+    let (srcMemoryType, dstMemoryType) = (CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED);
+    let (WidthInBytes, Height) = (bytes(rows), cols);
+    let copy = CUDA_MEMCPY2D {
+        srcMemoryType,
+        srcDevice,
+        srcPitch,
+        dstMemoryType,
+        dstDevice,
+        dstPitch,
+        WidthInBytes,
+        Height,
+        ..Default::default()
+    };
+    let (driver, whole) = (context()?, WidthInBytes.saturating_mul(cols));
+    // SAFETY: the caller vouches for the host's side, and the driver checks the device's.
+    let copied = unsafe {
+        match (stream, srcPitch == WidthInBytes && dstPitch == WidthInBytes) {
+            (None, true) => driver.cuMemcpy(dstDevice, srcDevice, whole),
+            (None, false) => driver.cuMemcpy2DUnaligned_v2(&copy),
+            (Some(stream), true) => driver.cuMemcpyAsync(dstDevice, srcDevice, whole, stream),
+            (Some(stream), false) => driver.cuMemcpy2DAsync_v2(&copy, stream),
+        }
+    };
+    copied.map_err(|error| failed(error.into()))
+}
+
+fn copy_vector([n, size]: [Arg; 2], sides: [[Arg; 2]; 2], stream: Option<cudaStream_t>) -> Result {
+    n.size().map_err(|error| error.with_status(CUBLAS_STATUS_MAPPING_ERROR))?;
+    copy([Arg::ONE, n, size], sides, stream)
+}
+
+macro_rules! transfers {
+    ($($name:ident $($stream:ident)?;)*) => {$(
+        transfers!(@one $name Vector copy_vector [n elemSize] x incx y incy $($stream)?);
+        transfers!(@one $name Matrix copy [rows cols elemSize] A lda B ldb $($stream)?);
+    )*};
+    (@one $way:ident $shape:ident $copy:ident $sizes:tt $from:ident $step:ident $to:ident $pitch:ident $($stream:ident)?) => {
+        transfers!(@method [$way $shape] [] $copy $sizes [$from $step $to $pitch] $($stream)?);
+        transfers!(@method [$way $shape] [_64] $copy $sizes [$from $step $to $pitch] $($stream)?);
+    };
+    (@method [$($name:ident)*] [$($wide:ident)?] $copy:ident [$($size:ident)*] [$($side:ident)*] $($stream:ident)?) => {pastey::paste! {
+        impl Api {
+            pub(crate) fn [<cublas $($name)* $($stream)? $($wide)?>](&self, $($size: Word,)* $($side: Word,)* $($stream: cudaStream_t)?) -> Result {
+                let [from, step, to, pitch] = [$(Arg { name: stringify!($side), value: $side.0 }),*];
+                $copy([$(Arg { name: stringify!($size), value: $size.0 }),*], [[from, step], [to, pitch]], None$(.or(Some($stream)))?)
+            }
+        }
+    }};
+}
+
+transfers!(Set; Get; Set Async; Get Async;);
