@@ -14,6 +14,7 @@ const EXPLAINED: &[(CUresult, &CStr)] = &[
     (CUDA_ERROR_OUT_OF_MEMORY, c"out of memory"),
     (CUDA_ERROR_NO_DEVICE, c"there is no CUDA device"),
     (CUDA_ERROR_NO_BINARY_FOR_GPU, c"the program holds no code that this device can run"),
+    (CUDA_ERROR_NOT_FOUND, c"named symbol not found"),
     (CUDA_ERROR_NOT_READY, c"the work has not finished yet"),
     (CUDA_ERROR_ILLEGAL_ADDRESS, c"a kernel accessed an illegal memory address"),
     (CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, c"the launch needs more resources than the device has"),

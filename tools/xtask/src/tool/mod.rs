@@ -55,6 +55,10 @@ pub enum Tool {
     Numba,
     /// nvJitLink 13: `include/` and `lib/`.
     NvJitLink,
+    /// A virtual environment with CuPy, NVRTC and what CuPy's tests import, and with none of NVIDIA's other libraries.
+    CuPy,
+    /// A virtual environment with what PyCUDA needs to be built and tested, which has no wheel.
+    PyCuda,
 }
 
 impl Tool {

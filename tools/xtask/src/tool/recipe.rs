@@ -143,6 +143,34 @@ impl Recipe {
             Tool::NvJitLink => {
                 Self::new("nvjitlink", Source::PyPi, &["nvidia-nvjitlink==13.0.*"]).rooted("nvidia/cu13")
             }
+            Tool::CuPy => Self::new(
+                "cupy",
+                Source::Venv,
+                &[
+                    "cupy-cuda13x==14.2.0",
+                    "cuda-toolkit[cccl,crt,cudart,nvrtc]==13.0.*",
+                    "numpy==2.4.*",
+                    "pytest==9.*",
+                    "hypothesis<6.55",
+                    "mpmath",
+                ],
+            )
+            .running(&["bin/python"]),
+            Tool::PyCuda => Self::new(
+                "pycuda",
+                Source::Venv,
+                &[
+                    "nvidia-cuda-profiler-api==13.0.*",
+                    "nvidia-curand==10.4.0.*",
+                    "numpy==2.4.*",
+                    "pytest==9.*",
+                    "mako",
+                    "platformdirs",
+                    "pytools",
+                    "setuptools",
+                ],
+            )
+            .running(&["bin/python"]),
         }
     }
 
