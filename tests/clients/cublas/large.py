@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
 from calls import COMPUTE, Array, Cases, call, code, numbers, scalar, seeded
 
 M, N, LD = 140, 131, 143

@@ -5,8 +5,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
-from calls import COMPLEX, COMPUTE, HANDLE, Array, Cases, blas, call, code, dry, label, raw, scalar, seeded, spelled
+from calls import (
+    COMPLEX,
+    COMPUTE,
+    HANDLE,
+    Array,
+    Cases,
+    blas,
+    call,
+    code,
+    dry,
+    label,
+    raw,
+    scalar,
+    seeded,
+    spelled,
+)
 
 FLOATS = ["H", "T", "S", "D", "cH", "C", "Z"]
 ELEMENTS = [*FLOATS, "i8", "u8", "ci8", "i32"]

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
 from calls import COMPLEX, Array, Cases, call, dry, label, numbers, seeded
 
 GEMM = "trans transb m n k alpha A lda B ldb beta C ldc"

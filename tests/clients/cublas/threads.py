@@ -3,7 +3,6 @@
 import zlib
 
 import numpy as np
-
 from calls import Array, call, scalar
 
 x, y, z = (Array("S", np.sin(np.arange(40_000) * step)) for step in (0.7, 1.3, 2.9))
