@@ -7,11 +7,8 @@ use anywarp_check::Moment;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
-use crate::handle::Table;
 use crate::marker::{Marker, Progress};
-use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure, watch};
-
-static EVENTS: Table<Arc<Event>> = Table::new();
+use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure, process, watch};
 
 /// An event.
 pub struct Event {
@@ -57,23 +54,19 @@ impl Event {
             last: Recording::None.into(),
             moment: None.into(),
         });
-        Ok(EVENTS.insert(event.handle, event))
+        Ok(process().events.insert(event.handle, event))
     }
 
     /// The event with this handle, or its context's sticky error.
     pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        let event = EVENTS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
+        let event = process().events.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
         event.context.check()?;
         Ok(event)
     }
 
     /// Ends the handle.
     pub fn destroy(&self) {
-        EVENTS.remove(self.handle);
-    }
-
-    pub(crate) fn forget(context: &Context) {
-        EVENTS.remove_if(|event| event.context.id == context.id);
+        process().events.remove(self.handle);
     }
 
     /// Makes the event stand for the work now in `stream`. An `external` recording becomes a node of a capture.

@@ -25,9 +25,14 @@ impl Handle {
 /// The live objects of one kind. Nothing is dropped under its lock, since dropping may need another table.
 pub struct Table<T>(RwLock<BTreeMap<Handle, T>>);
 
+impl<T: Clone> Default for Table<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T: Clone> Table<T> {
     /// An empty table.
-    #[expect(clippy::new_without_default, reason = "tables are statics")]
     pub const fn new() -> Self {
         Self(RwLock::new(BTreeMap::new()))
     }

@@ -1,8 +1,8 @@
 //! Native work: the host's own code, such as a library's call, where a GPU would run a kernel.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 
 use anywarp_check::{Ticket, Usage};
 use anywarp_launch::Attributes;
@@ -11,10 +11,7 @@ use anywarp_sys::interface::{self, Access, Name, NativeWork, Part, Services, Str
 
 use crate::engine::pool::{self, Divisible};
 use crate::memory::Reach;
-use crate::{Context, Error, Handle, Operation, Platform, Result, Stream, Table, watch};
-
-/// The calls that a graph's node has given out as its function.
-static FUNCTIONS: Table<(Weak<NativeCall>, Weak<Context>)> = Table::new();
+use crate::{Context, Error, Handle, Operation, Platform, Result, Stream, process, watch};
 
 /// What the pointer to a region with no bytes is: not null, and aligned for anything.
 const NOWHERE: u64 = 4096;
@@ -74,7 +71,7 @@ impl NativeCall {
 
 impl Drop for NativeCall {
     fn drop(&mut self) {
-        FUNCTIONS.remove(self.handle);
+        process().natives.remove(self.handle);
         // SAFETY: the promise made to `new`.
         unsafe { (self.release)(self.data as *mut c_void) }
     }
@@ -92,13 +89,15 @@ pub struct Native {
 impl Native {
     /// A handle that stands for it in a kernel node's parameters, for as long as some node or executable has it.
     pub fn as_function(&self) -> Handle {
-        FUNCTIONS.insert(self.call.handle, (Arc::downgrade(&self.call), Arc::downgrade(&self.context)));
+        process()
+            .natives
+            .insert(self.call.handle, (Arc::downgrade(&self.call), Arc::downgrade(&self.context)));
         self.call.handle
     }
 
     /// The one that such a handle stands for.
     pub fn find(handle: Handle) -> Option<Self> {
-        let (call, context) = FUNCTIONS.get(handle)?;
+        let (call, context) = process().natives.get(handle)?;
         Some(Self { call: call.upgrade()?, context: context.upgrade()?, attributes: Attributes::default() })
     }
 

@@ -7,7 +7,9 @@ use anywarp_check::Ticket;
 use anywarp_launch::Attributes;
 use anywarp_sys::driver::*;
 
-use crate::{Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Native, Transfer, exit, trace, watch};
+use crate::{
+    Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Native, Transfer, process, trace, watch,
+};
 
 /// A function of the program, and its argument.
 #[derive(Clone, Copy)]
@@ -29,7 +31,7 @@ impl HostCall {
     }
 
     pub(crate) fn call(self) {
-        if !exit::gave_up() {
+        if !process::gave_up() {
             // SAFETY: the promise made to `new`.
             unsafe { (self.function)(self.data as *mut c_void) }
         }
@@ -139,7 +141,7 @@ impl Operation {
                 // The function may tell the host's other threads that it has run.
                 watch::host_saw(ticket.map(Ticket::end));
                 context.flush_output();
-                if exit::may_call_back(context) {
+                if process::may_call_back(context) {
                     call.call();
                 }
             }

@@ -1,37 +1,29 @@
 //! The program's own time: the clock, stopped while the device reads or compiles code. A GPU's driver mostly has
 //! that code ready, so this is how long a GPU would have had for the program's work.
 
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::process;
 
-struct Clock {
-    /// What it read at `started`.
+#[derive(Default)]
+pub(crate) struct Clock {
     read: Duration,
-    started: Instant,
+    /// When it read that.
+    since: Option<Instant>,
     pauses: u32,
 }
 
-static CLOCK: LazyLock<Mutex<Clock>> =
-    LazyLock::new(|| Mutex::new(Clock { read: Duration::ZERO, started: Instant::now(), pauses: 0 }));
-
-impl Clock {
-    fn now(&self) -> Duration {
-        if self.pauses == 0 { self.read + self.started.elapsed() } else { self.read }
-    }
-
-    fn count_pauses(&mut self, change: i32) {
-        *self = Self {
-            read: self.now(),
-            started: Instant::now(),
-            pauses: self.pauses.wrapping_add_signed(change),
-        };
-    }
+/// Reads the clock, and changes how many pauses there are.
+fn advance(pauses: i32) -> Duration {
+    let (clock, now) = (&mut *process().clock.lock(), Instant::now());
+    let since = clock.since.replace(now).filter(|_| clock.pauses == 0);
+    clock.read += since.map_or(Duration::ZERO, |since| now - since);
+    clock.pauses = clock.pauses.wrapping_add_signed(pauses);
+    clock.read
 }
 
 pub(crate) fn now() -> Duration {
-    CLOCK.lock().now()
+    advance(0)
 }
 
 /// Stops the clock until it is dropped.
@@ -39,13 +31,13 @@ pub(crate) struct Pause(());
 
 impl Pause {
     pub fn new() -> Self {
-        CLOCK.lock().count_pauses(1);
+        advance(1);
         Self(())
     }
 }
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        CLOCK.lock().count_pauses(-1);
+        advance(-1);
     }
 }

@@ -126,7 +126,7 @@ fn watch() {
             continue;
         };
         let is_due = tick == 0 && *WANTED && oldest.start.elapsed() >= DELAY;
-        if is_due && in_foreground() && !crate::exit::gave_up() {
+        if is_due && in_foreground() && !crate::process::gave_up() {
             let line = format!("{BEFORE}{CLEAR_REST}anywarp: {}{AFTER}", oldest.describe());
             DRAWN.store(true, Relaxed);
             report::write_raw(&line);

@@ -3,7 +3,6 @@
 //! Outside it, each hook returns at once.
 
 use std::cell::RefCell;
-use std::ffi::{c_int, c_void};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use anywarp_launch::KernelInfo;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
-use crate::{Error, Result, host, watch};
+use crate::{Error, Result, host, process, watch};
 
 /// With the process that they are of, since a forked child starts afresh.
 static REFUSALS: Mutex<Option<(u32, Refusals)>> = Mutex::new(None);
@@ -52,14 +51,15 @@ fn is_forked() -> bool {
     *FIRST != std::process::id()
 }
 
-fn tell(change: impl FnOnce(&mut Refusals)) {
-    extern "C" fn exiting(status: c_int, _: *mut c_void) {
-        if let Some(mut held) = REFUSALS.try_lock_for(Duration::from_secs(1))
-            && let Some((_, refusals)) = held.as_mut().filter(|own| own.0 == std::process::id())
-        {
-            refusals.exiting(status & 0xff != 0);
-        }
+pub(crate) fn exiting(failed: bool) {
+    if let Some(mut held) = REFUSALS.try_lock_for(Duration::from_secs(1))
+        && let Some((_, refusals)) = held.as_mut().filter(|own| own.0 == std::process::id())
+    {
+        refusals.exiting(failed);
     }
+}
+
+fn tell(change: impl FnOnce(&mut Refusals)) {
     let Some(path) = watch::journal_path() else { return };
     // A forked child may find the lock held for good.
     let Some(mut held) = (if is_forked() { REFUSALS.try_lock() } else { Some(REFUSALS.lock()) }) else {
@@ -68,7 +68,7 @@ fn tell(change: impl FnOnce(&mut Refusals)) {
     let id = std::process::id();
     if held.as_ref().is_none_or(|own| own.0 != id) {
         *held = Journal::open(path).ok().map(|journal| (id, Refusals::new(journal)));
-        watch::on_exit(exiting);
+        process::expect_exit();
     }
     if let Some((_, refusals)) = &mut *held {
         change(refusals);

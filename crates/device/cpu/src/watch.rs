@@ -3,7 +3,6 @@
 //! The order that is told is the one that CUDA promises, which is looser than the one that work happens to run in.
 
 use std::collections::HashMap;
-use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -31,15 +30,6 @@ pub(crate) fn journal_path() -> Option<&'static Path> {
     PATH.as_deref()
 }
 
-/// Has `exit` call `handler` with its status.
-pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void)) {
-    unsafe extern "C" {
-        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
-    }
-    // SAFETY: the handler is a safe function, and under `anywarp check` this library is never unloaded.
-    unsafe { on_exit(handler, std::ptr::null_mut()) };
-}
-
 /// Starts checking the whole program, if the environment asks for that.
 pub(crate) fn start() -> Result {
     let (Ok(options), Some(path)) = (std::env::var("ANYWARP_CHECK"), journal_path()) else {
@@ -51,11 +41,13 @@ pub(crate) fn start() -> Result {
     let journal = Journal::open(path).map_err(|why| failed(format!("{}: {why}", path.display())))?;
     CHECKER.get_or_init(Checker::default);
     crate::memory::trap::install(WHOLE_PROGRAM.get_or_init(|| Session::new(options, Some(journal))).clone());
-    extern "C" fn exiting(_: c_int, _: *mut c_void) {
-        WHOLE_PROGRAM.get().inspect(|session| session.exiting());
-    }
-    on_exit(exiting);
     Ok(())
+}
+
+/// Notes that the process has come to `exit`.
+pub(crate) fn exiting(status: i32) {
+    refusals::exiting(status & 0xff != 0);
+    WHOLE_PROGRAM.get().inspect(|session| session.exiting());
 }
 
 /// Ends the check of the whole program, once that can free nothing more.

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use anywarp_sys::driver::*;
 
-use super::{ACTIVE, CAPTURES, Capture, CaptureMode, Member, THREAD, active, inside, position, spoil, take};
-use crate::{Dependency, EdgeData, Graph, Handle, Result, Stream, ensure};
+use super::{Capture, CaptureMode, Member, THREAD, active, inside, position, spoil, take};
+use crate::{Dependency, EdgeData, Graph, Handle, Result, Stream, ensure, process};
 
 /// The state of a capturing stream. The arrays last until the next call on the stream.
 pub struct CaptureInfo {
@@ -53,7 +53,7 @@ impl Stream {
                 "the legacy default stream cannot be captured\n  help: create a stream, or use cudaStreamPerThread"
             );
         }
-        let mut captures = CAPTURES.lock();
+        let mut captures = process().captures.lock();
         let busy = |(graph, _): &(Arc<Graph>, _)| {
             captures.iter().any(|capture| capture.graph.handle == graph.handle)
         };
@@ -71,13 +71,13 @@ impl Stream {
         let first = capture.admit(self);
         capture.members[first].extend(after);
         captures.push(capture);
-        ACTIVE.store(captures.len(), SeqCst);
+        process().capturing.store(captures.len(), SeqCst);
         Ok(())
     }
 
     /// Ends the capture that this stream began.
     pub fn end_capture(&self) -> Result<Arc<Graph>> {
-        let mut captures = CAPTURES.lock();
+        let mut captures = process().captures.lock();
         let (index, member) = position(&captures, self).ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
         if member != 0 {
             let why = || "a capture must end on the stream that began it".into();

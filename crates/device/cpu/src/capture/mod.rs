@@ -5,23 +5,19 @@ mod rules;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use anywarp_sys::driver::*;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 
 pub use self::calls::CaptureInfo;
 pub use self::rules::CaptureMode;
 pub(crate) use self::rules::{forbid, forbid_on, forbid_outside_dependency, forbid_unsafe, observed};
-use crate::{Dependency, EdgeData, Error, Graph, GraphMemory, Handle, Operation, Result, Stream};
-
-static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
-/// The length of [`CAPTURES`], so that calls pay nothing while there is no capture.
-static ACTIVE: AtomicUsize = AtomicUsize::new(0);
+use crate::{Dependency, EdgeData, Error, Graph, GraphMemory, Handle, Operation, Result, Stream, process};
 
 thread_local!(static THREAD: Handle = Handle::fresh());
 
-struct Capture {
+pub(crate) struct Capture {
     id: Handle,
     graph: Arc<Graph>,
     owns_graph: bool,
@@ -90,7 +86,7 @@ impl Member {
 type Captures = MutexGuard<'static, Vec<Capture>>;
 
 fn active() -> Option<Captures> {
-    (ACTIVE.load(SeqCst) > 0).then(|| CAPTURES.lock())
+    (process().capturing.load(SeqCst) > 0).then(|| process().captures.lock())
 }
 
 /// The capture that `stream` is in, and its place among the members.
@@ -176,7 +172,7 @@ pub(crate) fn frontier(stream: &Stream, port: u8) -> Result<Option<(Handle, Vec<
 
 /// Makes `stream` wait for an event that was recorded in capture `id`, which draws it into that capture.
 pub(crate) fn join(stream: &Stream, id: Handle, nodes: &[Dependency]) -> Result {
-    let mut captures = CAPTURES.lock();
+    let mut captures = process().captures.lock();
     let Some(index) = captures.iter().position(|capture| capture.id == id) else { return Err(ended()) };
     if stream.is_legacy() {
         let why = || "the legacy default stream cannot wait for a captured event".into();
@@ -218,7 +214,7 @@ pub(crate) fn leave(stream: &Stream) {
 
 fn take(mut captures: Captures, index: usize) -> Capture {
     let capture = captures.remove(index);
-    ACTIVE.store(captures.len(), SeqCst);
+    process().capturing.store(captures.len(), SeqCst);
     capture.graph.set_capturing(false);
     capture
 }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use anywarp_sys::driver::*;
 
-use super::{CAPTURES, Capture, Member, THREAD, active, ended, inside, spoil};
-use crate::{Error, Handle, Result, Stream};
+use super::{Capture, Member, THREAD, active, ended, inside, spoil};
+use crate::{Error, Handle, Result, Stream, process};
 
 thread_local!(static MODE: Cell<CaptureMode> = const { Cell::new(CaptureMode::Global) });
 
@@ -39,7 +39,8 @@ impl CaptureMode {
 /// The error for asking the host about an event that was recorded in capture `id`.
 pub(crate) fn observed(id: Handle, action: &str) -> Error {
     let why = || format!("{action} is not allowed when it was recorded in a capture");
-    let spoilt = spoil(&mut CAPTURES.lock(), |capture| capture.id == id, CUDA_ERROR_CAPTURED_EVENT, &why);
+    let spoilt =
+        spoil(&mut process().captures.lock(), |capture| capture.id == id, CUDA_ERROR_CAPTURED_EVENT, &why);
     spoilt.err().unwrap_or_else(ended)
 }
 

@@ -12,10 +12,7 @@ use super::settings::Settings;
 use super::staged::Staged;
 use super::{Code, Kernel};
 use crate::engine::KernelCode;
-use crate::handle::Table;
-use crate::{Context, Handle, Platform, Result};
-
-static FUNCTIONS: Table<Arc<Function>> = Table::new();
+use crate::{Context, Handle, Platform, Result, process};
 
 /// A kernel in one context.
 pub struct Function {
@@ -31,18 +28,14 @@ pub struct Function {
 impl Function {
     pub(super) fn create(instance: Arc<Instance>, index: usize, settings: Settings) -> Arc<Self> {
         let (handle, settings) = (Handle::fresh(), Mutex::new((settings, 0)));
-        FUNCTIONS
+        process()
+            .functions
             .insert(handle, Arc::new(Self { handle, instance, index, settings, staged: Mutex::default() }))
-    }
-
-    /// The function with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(FUNCTIONS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?)
     }
 
     /// The function with this handle, or that of the library's kernel with this handle in `context`.
     pub fn resolve(handle: Handle, context: impl FnOnce() -> Result<Arc<Context>>) -> Result<Arc<Self>> {
-        if let Some(function) = FUNCTIONS.get(handle) {
+        if let Some(function) = process().functions.get(handle) {
             return Ok(function);
         }
         match Kernel::find(handle) {
@@ -56,7 +49,7 @@ impl Function {
     }
 
     pub(super) fn retire(&self) {
-        FUNCTIONS.remove(self.handle);
+        process().functions.remove(self.handle);
     }
 
     /// Its declaration.

@@ -11,11 +11,7 @@ use parking_lot::Mutex;
 use super::settings::Settings;
 use super::variables::{Variable, Variables};
 use super::{Code, Function, Module};
-use crate::handle::Table;
-use crate::{Context, Device, Error, Handle, Platform, Result};
-
-static LIBRARIES: Table<Arc<Library>> = Table::new();
-static KERNELS: Table<Arc<Kernel>> = Table::new();
+use crate::{Context, Device, Error, Handle, Platform, Result, process};
 
 /// A loaded library.
 pub struct Library {
@@ -46,7 +42,7 @@ impl Library {
         let library = Arc::new_cyclic(|library: &Weak<Self>| {
             let kernel = |code: &Arc<Code>, index| {
                 let (handle, settings) = (Handle::fresh(), Mutex::new(vec![Settings::default(); devices]));
-                KERNELS.insert(
+                process().kernels.insert(
                     handle,
                     Arc::new(Kernel {
                         handle,
@@ -69,24 +65,19 @@ impl Library {
                 managed: Mutex::default(),
             }
         });
-        Ok(LIBRARIES.insert(library.handle, library))
-    }
-
-    /// The library with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(LIBRARIES.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?)
+        Ok(process().libraries.insert(library.handle, library))
     }
 
     /// Ends the handles of the library, its kernels and its modules.
     pub fn unload(&self) {
-        LIBRARIES.remove(self.handle);
-        self.kernels.iter().for_each(|kernel| drop(KERNELS.remove(kernel.handle)));
+        process().libraries.remove(self.handle);
+        self.kernels.iter().for_each(|kernel| drop(process().kernels.remove(kernel.handle)));
         self.modules.lock().drain(..).for_each(|module| module.retire());
         self.managed.lock().take().inspect(|managed| managed.withdraw());
     }
 
     pub(super) fn forget(context: &Context) {
-        for library in LIBRARIES.all() {
+        for library in process().libraries.all() {
             library.modules.lock().retain(|module| module.instance.context.id != context.id);
         }
     }
@@ -137,11 +128,6 @@ impl Library {
 }
 
 impl Kernel {
-    /// The kernel with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(KERNELS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?)
-    }
-
     /// Its library.
     pub fn library(&self) -> Result<Arc<Library>> {
         Ok(self.library.upgrade().ok_or(CUDA_ERROR_INVALID_HANDLE)?)

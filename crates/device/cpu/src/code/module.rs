@@ -8,10 +8,7 @@ use anywarp_sys::driver::*;
 use super::settings::Settings;
 use super::variables::{Variable, Variables};
 use super::{Code, Function};
-use crate::handle::Table;
-use crate::{Context, Handle, Result};
-
-static MODULES: Table<Arc<Module>> = Table::new();
+use crate::{Context, Handle, Result, process};
 
 /// A loaded module.
 pub struct Module {
@@ -56,12 +53,12 @@ impl Module {
         let instance = Arc::new(Instance { handle: Handle::fresh(), context, code, variables, managed });
         let function = |index| Function::create(instance.clone(), index, settings(index));
         let functions = (0..instance.code.entries.len()).map(function).collect();
-        Ok(MODULES.insert(instance.handle, Arc::new(Self { functions, instance, in_library })))
+        Ok(process().modules.insert(instance.handle, Arc::new(Self { functions, instance, in_library })))
     }
 
     /// The module with this handle, or its context's sticky error.
     pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        let module = MODULES.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
+        let module = process().modules.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
         module.instance.context.check()?;
         Ok(module)
     }
@@ -89,7 +86,7 @@ impl Module {
     }
 
     pub(super) fn retire(&self) {
-        if MODULES.remove(self.handle()).is_some() {
+        if process().modules.remove(self.handle()).is_some() {
             self.functions.iter().for_each(|function| function.retire());
             self.instance.variables.withdraw();
             if !self.in_library {
@@ -99,7 +96,8 @@ impl Module {
     }
 
     pub(crate) fn forget(context: &Context) {
-        MODULES
+        process()
+            .modules
             .all()
             .iter()
             .filter(|module| module.instance.context.id == context.id)

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anywarp_sys::driver::*;
 use smallvec::SmallVec;
 
-use super::{CONTEXTS, is_primary};
-use crate::{Context, Handle, Result, ensure};
+use super::is_primary;
+use crate::{Context, Handle, Result, ensure, process};
 
 thread_local! {
     // It has no destructor, because programs call CUDA from exit handlers, which run after those destructors.
@@ -26,7 +26,7 @@ impl Context {
     pub fn current() -> Result<Arc<Self>> {
         match Self::current_handle() {
             Handle::NULL => Err(CUDA_ERROR_INVALID_CONTEXT.into()),
-            handle => Ok(CONTEXTS.get(handle).ok_or(CUDA_ERROR_CONTEXT_IS_DESTROYED)?),
+            handle => Ok(process().contexts.get(handle).ok_or(CUDA_ERROR_CONTEXT_IS_DESTROYED)?),
         }
     }
 

@@ -17,15 +17,12 @@ use parking_lot::Mutex;
 use self::backlog::Backlog;
 pub(crate) use self::services::Services;
 use self::settings::Settings;
-use crate::handle::Table;
 use crate::marker::Marker;
 use crate::memory::Heap;
 use crate::queue::on_queue_thread;
 use crate::stream::{Busy, Lane, Markers};
 use crate::watch::{self, Watch};
-use crate::{Device, Error, Event, Handle, Module, Platform, Result, Stream, capture};
-
-static CONTEXTS: Table<Arc<Context>> = Table::new();
+use crate::{Device, Error, Handle, Module, Platform, Result, capture, process};
 
 /// One activation of a context. A primary context that is reset and retained again is a new one.
 pub struct Context {
@@ -96,18 +93,18 @@ impl Context {
             heap: Mutex::default(),
             settings: Mutex::default(),
         };
-        Ok(CONTEXTS.insert(handle, Arc::new(context)))
+        Ok(process().contexts.insert(handle, Arc::new(context)))
     }
 
     /// The active context with this handle.
     pub fn find(handle: Handle) -> Result<Arc<Self>> {
         let missing =
             if is_primary(handle) { CUDA_ERROR_CONTEXT_IS_DESTROYED } else { CUDA_ERROR_INVALID_CONTEXT };
-        Ok(CONTEXTS.get(handle).ok_or(missing)?)
+        Ok(process().contexts.get(handle).ok_or(missing)?)
     }
 
     pub(crate) fn all() -> Vec<Arc<Self>> {
-        CONTEXTS.all()
+        process().contexts.all()
     }
 
     /// Destroys a context that [`Self::create`] made, once its work is done.
@@ -141,10 +138,10 @@ impl Context {
         capture::abandon(|member| member.context == self.id);
         // A failure has been reported already, and does not keep a context alive.
         let _ = self.wait_for_all();
-        CONTEXTS.remove(self.handle);
+        process().contexts.remove(self.handle);
         self.failure.get_or_init(|| CUDA_ERROR_CONTEXT_IS_DESTROYED.into());
-        Stream::forget(self);
-        Event::forget(self);
+        process().streams.remove_if(|stream| stream.context.id == self.id);
+        process().events.remove_if(|event| event.context.id == self.id);
         Module::forget(self);
         *self.heap.lock() = None;
         Platform::started().memory.forget(self);

@@ -1,18 +1,16 @@
 //! Kernels' `printf` text. It appears when the host waits, or else a moment after it was printed.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use anywarp_sys::driver::*;
 
 use crate::host::threads;
-use crate::{Context, exit, pace, report};
+use crate::{Context, pace, process, report};
 
 /// What the host prints just after a launch comes before the kernel's text, as it does on a GPU.
 const DELAY: Duration = Duration::from_millis(50);
-
-static FLUSH_IS_DUE: AtomicBool = AtomicBool::new(false);
 
 impl Context {
     pub(super) fn add_output(&self, text: &[u8]) {
@@ -23,7 +21,7 @@ impl Context {
         drop(output);
         if is_full {
             self.flush_output();
-        } else if !FLUSH_IS_DUE.swap(true, SeqCst) {
+        } else if !process().flush_is_due.swap(true, SeqCst) {
             // Without a thread, the text waits for the host.
             let _ = threads::spawn("anywarp-printf", threads::optional, flush_soon);
         }
@@ -44,8 +42,8 @@ fn flush_soon() {
     while let Some(left) = due.checked_sub(pace::now()) {
         std::thread::sleep(left.max(DELAY / 10));
     }
-    FLUSH_IS_DUE.store(false, SeqCst);
-    if !exit::is_shut_down() {
+    process().flush_is_due.store(false, SeqCst);
+    if !process::is_shut_down() {
         Context::all().iter().for_each(|context| context.flush_output());
     }
 }

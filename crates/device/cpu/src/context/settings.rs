@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anywarp_sys::driver::*;
 
-use super::CONTEXTS;
-use crate::{Context, Handle, Platform, Result, ensure};
+use crate::{Context, Handle, Platform, Result, ensure, process};
 
 pub(super) struct Settings {
     /// By `CUlimit`.
@@ -121,7 +120,7 @@ impl Context {
     }
 
     pub(crate) fn has_peer(&self, peer: Handle) -> bool {
-        CONTEXTS.get(peer).is_some_and(|peer| self.settings.lock().peers.contains(&peer.id))
+        process().contexts.get(peer).is_some_and(|peer| self.settings.lock().peers.contains(&peer.id))
     }
 
     /// Undoes [`Self::enable_peer`].

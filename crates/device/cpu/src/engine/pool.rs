@@ -5,20 +5,25 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Once};
 use std::thread::{self, Thread};
 
 use anywarp_exec::Grid;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, Once};
 
-use crate::Platform;
 use crate::host::threads;
+use crate::{Platform, process};
 
-static OPEN: Mutex<Vec<Arc<Task>>> = Mutex::new(Vec::new());
-static OPENED: AtomicUsize = AtomicUsize::new(0);
-static WAKE: Condvar = Condvar::new();
+#[derive(Default)]
+pub(crate) struct Helpers {
+    open: Mutex<Vec<Arc<Task>>>,
+    /// How many tasks there have been.
+    opened: AtomicUsize,
+    wake: Condvar,
+    started: Once,
+}
 
 /// Work whose pieces any number of threads claim.
 pub(crate) trait Divisible: Sync {
@@ -38,7 +43,7 @@ impl Divisible for Grid<'_> {
 }
 
 struct Task {
-    /// Valid while the task is in [`OPEN`] or `helpers` is not zero.
+    /// Valid while the task is open or `helpers` is not zero.
     grid: *const dyn Divisible,
     helpers: AtomicUsize,
     owner: Thread,
@@ -56,19 +61,24 @@ pub(crate) fn work_together(grid: &dyn Divisible) {
     if wanted == 0 {
         return grid.work();
     }
-    start_helpers();
+    let pool = &process().helpers;
+    pool.started.call_once(|| {
+        // Where the system refuses more threads, grids finish with fewer.
+        (1..Platform::started().workers)
+            .all(|n| threads::spawn(&format!("anywarp-{n}"), threads::optional, help).is_ok());
+    });
     let (helpers, panic) = Default::default();
     // SAFETY: only the lifetime changes, and this function outlasts every use of the pointer.
     let erased = unsafe { std::mem::transmute::<&dyn Divisible, *const dyn Divisible>(grid) };
     let task = Arc::new(Task { grid: erased, helpers, owner: thread::current(), panic });
-    let mut open = OPEN.lock();
+    let mut open = pool.open.lock();
     open.push(Arc::clone(&task));
-    OPENED.fetch_add(1, Release);
+    pool.opened.fetch_add(1, Release);
     drop(open);
-    (0..wanted).all(|_| WAKE.notify_one());
+    (0..wanted).all(|_| pool.wake.notify_one());
 
     task.work(grid);
-    OPEN.lock().retain(|other| !Arc::ptr_eq(other, &task));
+    pool.open.lock().retain(|other| !Arc::ptr_eq(other, &task));
     let alone = || task.helpers.load(Acquire) == 0;
     threads::poll(alone);
     while !alone() {
@@ -88,25 +98,19 @@ impl Task {
     }
 }
 
-fn start_helpers() {
-    static START: Once = Once::new();
-    START.call_once(|| {
-        // Where the system refuses more threads, grids finish with fewer.
-        (1..Platform::started().workers)
-            .all(|n| threads::spawn(&format!("anywarp-{n}"), threads::optional, help).is_ok());
-    });
-}
-
 fn help() {
+    let pool = &process().helpers;
     loop {
-        let mut open = OPEN.lock();
-        let seen = OPENED.load(Acquire);
-        // SAFETY: the task is in `OPEN`, which is locked.
+        let mut open = pool.open.lock();
+        let seen = pool.opened.load(Acquire);
+        // SAFETY: the task is open, and that list is locked.
         let task = open.iter().find(|task| unsafe { &*task.grid }.unclaimed() > 0).cloned();
         let Some(task) = task else {
-            parking_lot::MutexGuard::unlocked(&mut open, || threads::poll(|| OPENED.load(Acquire) != seen));
-            if OPENED.load(Acquire) == seen {
-                WAKE.wait(&mut open);
+            parking_lot::MutexGuard::unlocked(&mut open, || {
+                threads::poll(|| pool.opened.load(Acquire) != seen)
+            });
+            if pool.opened.load(Acquire) == seen {
+                pool.wake.wait(&mut open);
             }
             continue;
         };

@@ -13,12 +13,9 @@ use super::ledger::{self, Lease};
 use super::plan::{Plan, Step};
 use super::run::Run;
 use super::{Graph, node};
-use crate::handle::Table;
 use crate::marker::Marker;
 use crate::queue::Queue;
-use crate::{Error, Handle, Operation, Platform, Result, Stream, capture, ensure, report};
-
-static EXECUTABLES: Table<Arc<Executable>> = Table::new();
+use crate::{Error, Handle, Operation, Platform, Result, Stream, capture, ensure, process, report};
 
 /// An instantiated graph. Its launches run one at a time, each as the graph was when it was launched.
 pub struct Executable {
@@ -93,17 +90,12 @@ impl Executable {
             state.forbid_memory("have two executables at once")?;
         }
         state.executable = Arc::downgrade(&executable);
-        Ok(EXECUTABLES.insert(executable.handle, executable))
-    }
-
-    /// The executable with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(EXECUTABLES.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+        Ok(process().executables.insert(executable.handle, executable))
     }
 
     /// Ends the handle. Launches that are queued still run.
     pub fn destroy(&self) {
-        EXECUTABLES.remove(self.handle);
+        process().executables.remove(self.handle);
     }
 
     fn step(&self, node: Handle) -> Result<usize> {

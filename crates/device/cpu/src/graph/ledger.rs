@@ -4,16 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
 use anywarp_sys::driver::*;
-use parking_lot::Mutex;
 
 use super::GraphMemory;
 use super::layout::{CHUNK, Place};
-use crate::{Handle, Operation, Platform, Result, ensure};
+use crate::{Handle, Operation, Platform, Result, ensure, process};
 
 /// As it will be once the work queued so far is done.
-static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { live: BTreeMap::new(), accounts: BTreeMap::new() });
-
-struct Ledger {
+#[derive(Default)]
+pub(crate) struct Ledger {
     /// By address. An allocation that a launch did not free outlives its graph.
     live: BTreeMap<u64, (Arc<GraphMemory>, Place)>,
     /// By device.
@@ -114,7 +112,7 @@ pub(super) fn launch<'a>(
     if operations.is_empty() {
         return Ok(None);
     }
-    let mut ledger = LEDGER.lock();
+    let mut ledger = process().ledger.lock();
     // What the launch leaves at each address that it touches, and the addresses whose last life it ends first.
     let (mut left, mut renewed) = (HashMap::new(), Vec::new());
     for operation in &operations {
@@ -162,19 +160,19 @@ pub(super) fn launch<'a>(
 /// Takes the memory that a launch in `stream` would.
 pub(super) fn upload<'a>(operations: impl Iterator<Item = &'a Operation>, stream: Handle) {
     for (device, need) in needs(operations) {
-        LEDGER.lock().accounts.entry(device).or_default().provide(stream, need);
+        process().ledger.lock().accounts.entry(device).or_default().provide(stream, need);
     }
 }
 
 fn with_account<T>(device: i32, action: impl FnOnce(&mut Account) -> T) -> T {
-    action(LEDGER.lock().accounts.entry(device).or_default())
+    action(process().ledger.lock().accounts.entry(device).or_default())
 }
 
 impl GraphMemory {
     /// Frees it outside any graph. The result keeps the bytes from being reused.
     pub(crate) fn end(memory: &Weak<Self>) -> Result<Arc<Self>> {
         let address = memory.upgrade().ok_or(CUDA_ERROR_INVALID_VALUE)?.address();
-        match LEDGER.lock().end(address) {
+        match process().ledger.lock().end(address) {
             Some(memory) => Ok(memory),
             None => refuse!(
                 CUDA_ERROR_INVALID_VALUE,

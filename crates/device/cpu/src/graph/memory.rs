@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::frees::{Free, Frees};
 use super::layout::{Layout, Place};
-use super::{Dependency, GRAPHS, Graph};
+use super::{Dependency, Graph};
 use crate::memory::GraphBlock;
-use crate::{Allocation, Handle, Kind, Operation, Platform, Result, ensure};
+use crate::{Allocation, Handle, Kind, Operation, Platform, Result, ensure, process};
 
 /// The memory of one allocation node.
 pub struct GraphMemory {
@@ -72,7 +72,7 @@ impl GraphMemory {
     /// Only one node may free it.
     pub(super) fn claim_free_node(&self, graph: &Graph) -> Result {
         let mut freed_in = self.freed_in.lock();
-        ensure(GRAPHS.get(*freed_in).is_none())?;
+        ensure(process().graphs.get(*freed_in).is_none())?;
         *freed_in = graph.handle;
         Ok(())
     }

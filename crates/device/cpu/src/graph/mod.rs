@@ -20,17 +20,13 @@ use parking_lot::Mutex;
 
 use self::edges::Edges;
 pub use self::executable::{Executable, UpdateFailure};
+pub(crate) use self::ledger::Ledger;
 use self::memory::Allocations;
 pub use self::memory::GraphMemory;
 use self::node::Lent;
 pub use self::node::Node;
 pub use self::user_object::UserObject;
-use crate::handle::Table;
-use crate::{Handle, Operation, Result, ensure};
-
-static GRAPHS: Table<Arc<Graph>> = Table::new();
-/// The graph of each node.
-static NODES: Table<Arc<Graph>> = Table::new();
+use crate::{Handle, Operation, Result, ensure, process};
 
 /// How an edge orders its nodes, laid out as `CUgraphEdgeData`. Every edge is run as a full dependency,
 /// which the weaker kinds allow.
@@ -141,12 +137,7 @@ impl Graph {
     /// An empty graph.
     pub fn create() -> Arc<Self> {
         let handle = Handle::fresh();
-        GRAPHS.insert(handle, Arc::new(Self { handle, state: Mutex::default() }))
-    }
-
-    /// The graph with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(GRAPHS.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+        process().graphs.insert(handle, Arc::new(Self { handle, state: Mutex::default() }))
     }
 
     /// Ends the handles of the graph and its nodes. Its executables are not affected.
@@ -165,10 +156,10 @@ impl Graph {
     }
 
     pub(crate) fn retire(&self) {
-        GRAPHS.remove(self.handle);
+        process().graphs.remove(self.handle);
         let state = std::mem::take(&mut *self.state.lock());
         for (node, entry) in state.nodes {
-            NODES.remove(node);
+            process().nodes.remove(node);
             discard(&entry.operation);
         }
     }
@@ -190,7 +181,7 @@ impl Graph {
                 other => other.clone(),
             };
             nodes.insert(copies[node], Entry { operation, lent: Vec::new() });
-            NODES.insert(copies[node], copy.clone());
+            process().nodes.insert(copies[node], copy.clone());
         }
         let mut edges = Edges::default();
         for (from, to) in state.edges.all() {
@@ -250,7 +241,7 @@ impl Graph {
         state.allocations.add(node, &operation, after);
         after.iter().for_each(|from| state.edges.add(*from, node));
         state.nodes.insert(node, Entry { operation, lent: Vec::new() });
-        NODES.insert(node, self.clone());
+        process().nodes.insert(node, self.clone());
         Ok(node)
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anywarp_launch::Signature;
 use anywarp_sys::driver::*;
 
-use super::{Dependency, Graph, NODES, discard, holds_memory, reject};
-use crate::{Handle, Launch, Operation, Result, ensure};
+use super::{Dependency, Graph, discard, holds_memory, reject};
+use crate::{Handle, Launch, Operation, Result, ensure, process};
 
 /// A node.
 pub struct Node {
@@ -61,7 +61,7 @@ pub(super) fn check_replacement(old: &Operation, new: &Operation) -> Result {
 impl Node {
     /// The node with this handle.
     pub fn find(handle: Handle) -> Result<Self> {
-        Ok(Self { handle, graph: NODES.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)? })
+        Ok(Self { handle, graph: process().nodes.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)? })
     }
 
     /// What it does.
@@ -124,7 +124,7 @@ impl Node {
         let entry = state.nodes.remove(&self.handle).ok_or(CUDA_ERROR_INVALID_VALUE)?;
         state.edges.isolate(self.handle);
         drop(state);
-        NODES.remove(self.handle);
+        process().nodes.remove(self.handle);
         discard(&entry.operation);
         Ok(())
     }

@@ -1,18 +1,12 @@
 //! User objects: resources of the program that graphs keep alive.
 
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::Arc;
 
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
 use super::Graph;
-use crate::handle::Table;
-use crate::queue::Queue;
-use crate::{Handle, HostCall, Result, ensure};
-
-static OBJECTS: Table<Weak<UserObject>> = Table::new();
-/// Destructors run on a thread of their own, as in CUDA, where none of our locks is held.
-static DESTRUCTORS: LazyLock<Arc<Queue>> = LazyLock::new(Arc::default);
+use crate::{Handle, HostCall, Result, ensure, process};
 
 /// A destructor that runs when the program, and every graph, executable and launch, has let go.
 pub struct UserObject {
@@ -28,13 +22,17 @@ impl UserObject {
     pub fn create(destructor: HostCall, count: u32) -> Result<Arc<Self>> {
         check_count(count)?;
         let object = Arc::new(Self { handle: Handle::fresh(), destructor, held: Mutex::default() });
-        OBJECTS.insert(object.handle, Arc::downgrade(&object));
+        process().user_objects.insert(object.handle, Arc::downgrade(&object));
         object.retain(count).map(|()| object)
     }
 
     /// The object with this handle.
     pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(OBJECTS.get(handle).and_then(|object| object.upgrade()).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+        Ok(process()
+            .user_objects
+            .get(handle)
+            .and_then(|object| object.upgrade())
+            .ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
     /// Adds to the program's references.
@@ -57,9 +55,9 @@ impl UserObject {
 
 impl Drop for UserObject {
     fn drop(&mut self) {
-        OBJECTS.remove(self.handle);
+        process().user_objects.remove(self.handle);
         let destructor = self.destructor;
-        if let Err(error) = DESTRUCTORS.push(move || destructor.call()) {
+        if let Err(error) = process().destructors.push(move || destructor.call()) {
             error.report();
         }
     }

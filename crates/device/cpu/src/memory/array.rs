@@ -7,9 +7,7 @@ use anywarp_sys::driver::*;
 
 use super::{Kind, Place, Side};
 use crate::attributes::texture_limits as limits;
-use crate::{Context, Handle, Platform, Result, Table, capture, ensure};
-
-static ARRAYS: Table<Arc<Array>> = Table::new();
+use crate::{Context, Handle, Platform, Result, capture, ensure, process};
 
 /// A `CUarray`.
 pub struct Array {
@@ -81,12 +79,7 @@ impl Array {
         let mut array = Self { handle: Handle::fresh(), shape, format, address: 0, context: context.handle };
         let size = array.extent().iter().product();
         array.address = Platform::started().memory.allocate_as(context, size, Kind::Array)?;
-        Ok(ARRAYS.insert(array.handle, Arc::new(array)))
-    }
-
-    /// The live array with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(ARRAYS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?)
+        Ok(process().arrays.insert(array.handle, Arc::new(array)))
     }
 
     /// Frees it, once the work that might use it is done.
@@ -94,12 +87,12 @@ impl Array {
         capture::forbid_unsafe("freeing an array")?;
         let memory = &Platform::started().memory;
         memory.settle(&*memory.starting_at(self.address)?)?;
-        ARRAYS.remove(self.handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
+        process().arrays.remove(self.handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
         memory.remove(self.address).map(drop)
     }
 
     pub(super) fn forget(context: &Context) {
-        ARRAYS.remove_if(|array| array.context == context.handle);
+        process().arrays.remove_if(|array| array.context == context.handle);
     }
 
     /// Its bytes in a row, rows and slices.

@@ -12,10 +12,7 @@ use super::block::full;
 use super::space::{PAGE, STRETCH};
 use super::spans::Rights;
 use super::{Allocation, Kind, Memory};
-use crate::handle::Table;
-use crate::{Handle, Platform, Result, ensure, host};
-
-static PHYSICAL: Table<Arc<Physical>> = Table::new();
+use crate::{Handle, Platform, Result, ensure, host, process};
 
 /// Memory without an address. It is a file, so that several mappings of it show the same bytes.
 pub struct Physical {
@@ -62,16 +59,11 @@ impl Physical {
         }
     }
 
-    /// The memory with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(PHYSICAL.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
-    }
-
     /// Adds a reference to the handle.
     pub fn retain(self: &Arc<Self>) -> Arc<Self> {
         let mut references = self.references.lock();
         *references += 1;
-        PHYSICAL.insert(self.handle, self.clone())
+        process().physical.insert(self.handle, self.clone())
     }
 
     /// Drops one. The memory lasts while it is mapped.
@@ -79,7 +71,7 @@ impl Physical {
         let mut references = self.references.lock();
         *references = references.saturating_sub(1);
         if *references == 0 {
-            PHYSICAL.remove(self.handle);
+            process().physical.remove(self.handle);
         }
     }
 }

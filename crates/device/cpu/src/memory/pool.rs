@@ -9,10 +9,9 @@ use parking_lot::Mutex;
 use super::arena::Arena;
 use super::spans::Rights;
 use super::{Allocation, Block, Home, Kind};
-use crate::handle::Table;
-use crate::{Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure, watch};
-
-static POOLS: Table<Arc<Pool>> = Table::new();
+use crate::{
+    Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure, process, watch,
+};
 
 /// A memory pool. What is freed to it stays mapped until it is trimmed.
 pub struct Pool {
@@ -60,7 +59,7 @@ impl Pool {
         };
         let pool = Arc::new(Self { handle: Handle::fresh(), device, max_size, state: state.into() });
         pool.configure(&pool.state.lock());
-        POOLS.insert(pool.handle, pool)
+        process().pools.insert(pool.handle, pool)
     }
 
     fn home(&self) -> Home {
@@ -80,15 +79,10 @@ impl Pool {
         arena().trim(self.home(), least.checked_next_multiple_of(arena().pool_unit).unwrap_or(u64::MAX));
     }
 
-    /// The pool with this handle.
-    pub fn find(handle: Handle) -> Result<Arc<Self>> {
-        Ok(POOLS.get(handle).ok_or(CUDA_ERROR_INVALID_VALUE)?)
-    }
-
     /// Ends the handle. Its allocations last until they are freed.
     pub fn destroy(&self) -> Result {
         ensure(Platform::started().device(self.device)?.default_pool().handle != self.handle)?;
-        POOLS.remove(self.handle);
+        process().pools.remove(self.handle);
         Ok(())
     }
 

@@ -8,9 +8,7 @@ use anywarp_sys::driver::*;
 use super::array::texel_format;
 use super::{Array, Block, Home};
 use crate::attributes::texture_limits as limits;
-use crate::{Context, Handle, Platform, Result, Table, ensure};
-
-static OBJECTS: Table<Arc<Texture>> = Table::new();
+use crate::{Context, Handle, Platform, Result, ensure, process};
 
 /// What holds an object's texels.
 #[derive(Clone)]
@@ -133,13 +131,15 @@ impl Texture {
         let mut descriptor = Block::new(Home::Internal, bytes.len() as u64)?;
         descriptor.zeroed()[..bytes.len()].copy_from_slice(&bytes);
         let handle = Handle(descriptor.address);
-        OBJECTS.insert(handle, Arc::new(Self { resource, sampling, descriptor, context: context.handle }));
+        process()
+            .textures
+            .insert(handle, Arc::new(Self { resource, sampling, descriptor, context: context.handle }));
         Ok(handle)
     }
 
     /// The live surface or texture with this handle.
     pub fn find(handle: Handle, surface: bool) -> Result<Arc<Self>> {
-        let found = OBJECTS.get(handle).filter(|object| object.sampling.is_none() == surface);
+        let found = process().textures.get(handle).filter(|object| object.sampling.is_none() == surface);
         Ok(found.ok_or(CUDA_ERROR_INVALID_VALUE)?)
     }
 
@@ -147,12 +147,12 @@ impl Texture {
     pub fn destroy(&self) -> Result {
         let context = Context::find(self.context)?;
         context.wait_unseen()?;
-        OBJECTS.remove(Handle(self.descriptor.address));
+        process().textures.remove(Handle(self.descriptor.address));
         Ok(())
     }
 
     pub(super) fn forget(context: &Context) {
-        OBJECTS.remove_if(|object| object.context == context.handle);
+        process().textures.remove_if(|object| object.context == context.handle);
     }
 }
 

@@ -12,12 +12,9 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 pub(crate) use self::busy::Busy;
-use crate::handle::Table;
 use crate::marker::Marker;
 use crate::queue::Queue;
-use crate::{Context, Handle, Operation, Platform, Result, capture, ensure, exit, watch};
-
-static STREAMS: Table<Stream> = Table::new();
+use crate::{Context, Handle, Operation, Platform, Result, capture, ensure, process, watch};
 
 thread_local!(static PER_THREAD: RefCell<Vec<(Weak<Context>, Arc<Lane>)>> = const { RefCell::new(Vec::new()) });
 
@@ -68,7 +65,7 @@ impl Stream {
     pub fn create(context: Arc<Context>, flags: u32, priority: i32) -> Result<Self> {
         ensure(flags & !CU_STREAM_NON_BLOCKING == 0)?;
         let stream = Self::unlisted(context, flags, priority);
-        Ok(STREAMS.insert(stream.handle(), stream))
+        Ok(process().streams.insert(stream.handle(), stream))
     }
 
     fn unlisted(context: Arc<Context>, flags: u32, priority: i32) -> Self {
@@ -97,7 +94,7 @@ impl Stream {
 
     /// The created stream with this handle, or its context's sticky error.
     pub fn find(handle: Handle) -> Result<Self> {
-        let stream = STREAMS.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
+        let stream = process().streams.get(handle).ok_or(CUDA_ERROR_INVALID_HANDLE)?;
         stream.context.check()?;
         Ok(stream)
     }
@@ -106,11 +103,7 @@ impl Stream {
     pub fn destroy(&self) {
         capture::leave(self);
         self.unwatch();
-        STREAMS.remove(self.handle());
-    }
-
-    pub(crate) fn forget(context: &Context) {
-        STREAMS.remove_if(|stream| stream.context.id == context.id);
+        process().streams.remove(self.handle());
     }
 
     /// Its handle.
@@ -244,7 +237,7 @@ impl Stream {
         let task = move || {
             watch::host_saw(moment);
             context.flush_output();
-            if exit::may_call_back(&context) {
+            if process::may_call_back(&context) {
                 callback(context.check());
             }
         };

@@ -4,13 +4,14 @@
 //! as long as it advances.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anywarp_exec::pulse;
 use anywarp_sys::driver::*;
 
-use crate::{Context, Error, Result, report, watch};
+use super::{PROCESS, gave_up, is_shut_down};
+use crate::{Context, Platform, report, watch};
 
 /// A GPU's driver looks for output every 100 ms, so it seldom shows that of work this new when the program exits.
 const HASTE: Duration = Duration::from_millis(20);
@@ -28,27 +29,6 @@ const TICK: Duration = Duration::from_millis(50);
 /// How long abandoned kernels have to stop, before destructors take away memory that they may be using.
 const GRACE: Duration = Duration::from_millis(500);
 
-static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
-static GAVE_UP: AtomicBool = AtomicBool::new(false);
-
-/// Whether the driver's own exit handler has begun.
-pub(crate) fn is_shut_down() -> bool {
-    SHUT_DOWN.load(Relaxed)
-}
-
-/// Whether work has been abandoned, after which the program's callbacks may refer to what it has torn down.
-pub(crate) fn gave_up() -> bool {
-    GAVE_UP.load(Relaxed)
-}
-
-/// Refuses a call once the driver has shut down.
-pub(crate) fn check_not_shut_down() -> Result {
-    const WHY: &str =
-        "the program is exiting, and CUDA has shut down\n  help: make the call before `main` returns";
-    // It is not printed, since freeing memory in a global's destructor is common and harmless.
-    if is_shut_down() { Err(Error::explained(CUDA_ERROR_DEINITIALIZED, WHY).silenced()) } else { Ok(()) }
-}
-
 /// Whether a host function whose turn has come is to be called.
 pub(crate) fn may_call_back(context: &Context) -> bool {
     if context.backlog.was_left_in_haste() {
@@ -60,11 +40,11 @@ pub(crate) fn may_call_back(context: &Context) -> bool {
     !context.backlog.was_left_in_haste() && !gave_up()
 }
 
-pub(crate) fn shut_down() {
-    let contexts = Context::all();
+pub(super) fn shut_down() {
+    let contexts = Platform::own().map_or_else(Vec::new, |_| Context::all());
     // The Vulkan layer's work is not CUDA's, and may go on in any destructor.
     if !contexts.iter().any(|context| context.is_isolated()) {
-        SHUT_DOWN.store(true, Relaxed);
+        PROCESS.shut_down.store(true, Relaxed);
     }
     let ages = Vec::from_iter(contexts.iter().map(|context| context.backlog.age()));
     let deadline = Instant::now() + LAST_CALLS;
@@ -116,7 +96,7 @@ fn is_interrupted() -> bool {
 }
 
 fn abandon(busy: &[&Arc<Context>]) {
-    GAVE_UP.store(true, Relaxed);
+    PROCESS.gave_up.store(true, Relaxed);
     report::say(
         "the program exited while the device was still working\n  help: call cudaDeviceSynchronize before exiting",
     );

@@ -1,15 +1,15 @@
-//! The state of the whole process: its settings, its devices and its memory.
+//! What `cuInit` makes: the settings, the devices, their memory and the state.
 
 use std::env;
-use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anywarp_launch::{Arch, Limits};
 use anywarp_sys::driver::*;
 
+use super::PROCESS;
+use super::state::State;
 use crate::engine::Engine;
-use crate::{Device, Error, Memory, Result, host, process};
-
-static PLATFORM: OnceLock<Result<Platform>> = OnceLock::new();
+use crate::{Device, Error, Memory, Result, host};
 
 const MAX_DEVICES: usize = 32;
 const MAX_WORKERS: usize = 4096;
@@ -30,25 +30,38 @@ pub struct Platform {
     /// How many threads run one grid.
     pub(crate) workers: usize,
     pub(crate) blocking_launches: bool,
+    pub(super) state: State,
 }
 
 impl Platform {
     /// Reads the environment and reserves memory, on the first call.
     pub fn start() -> Result<&'static Self> {
-        process::claim()?;
-        PLATFORM.get_or_init(|| Self::new().map_err(Error::report));
+        super::claim()?;
+        PROCESS.platform.get_or_init(|| Self::new().map_err(Error::report));
         Self::get()
     }
 
     /// The platform, if [`Self::start`] has succeeded in this process.
     pub fn get() -> Result<&'static Self> {
-        process::check_not_forked()?;
-        PLATFORM.get().ok_or(CUDA_ERROR_NOT_INITIALIZED)?.as_ref().map_err(Error::clone)
+        super::check_not_forked()?;
+        PROCESS.platform.get().ok_or(CUDA_ERROR_NOT_INITIALIZED)?.as_ref().map_err(Error::clone)
+    }
+
+    /// The same, with nothing said in a forked child.
+    pub(crate) fn own() -> Option<&'static Self> {
+        PROCESS.platform.get().filter(|_| !PROCESS.forked.load(Relaxed))?.as_ref().ok()
     }
 
     /// Refuses every call once the process is exiting.
     pub fn check_not_shut_down() -> Result {
-        crate::exit::check_not_shut_down()
+        const WHY: &str =
+            "the program is exiting, and CUDA has shut down\n  help: make the call before `main` returns";
+        // It is not printed, since freeing memory in a global's destructor is common and harmless.
+        if super::is_shut_down() {
+            Err(Error::explained(CUDA_ERROR_DEINITIALIZED, WHY).silenced())
+        } else {
+            Ok(())
+        }
     }
 
     /// Refuses a call that a host function makes.
@@ -65,7 +78,8 @@ impl Platform {
 
     /// For objects, which exist only once the platform does.
     pub(crate) fn started() -> &'static Self {
-        PLATFORM
+        PROCESS
+            .platform
             .get()
             .and_then(|platform| platform.as_ref().ok())
             .expect("objects come from a started platform")
@@ -97,6 +111,7 @@ impl Platform {
             engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
             workers: number("ANYWARP_THREADS", MAX_WORKERS)?.unwrap_or_else(host::cores),
             blocking_launches: anywarp_launch::is_on("CUDA_LAUNCH_BLOCKING"),
+            state: State::default(),
         };
         crate::watch::start()?;
         Ok(platform)
