@@ -32,7 +32,7 @@ pub enum Source {
     Heap,
     /// A module's variable.
     Variable {
-        /// Its symbol, if that is known.
+        /// Its symbol.
         symbol: Arc<str>,
         /// Whether it is `__managed__`.
         managed: bool,
@@ -67,7 +67,6 @@ impl Allocation {
             Source::Registered { .. } => format!("registered allocation {number}"),
             Source::Mapped => format!("mapped allocation {number}"),
             Source::Heap => "a block from a kernel's malloc".into(),
-            Source::Variable { symbol, .. } if symbol.is_empty() => "a module's variable".into(),
             Source::Variable { symbol, .. } => format!("variable `{}`", crate::code::variable_name(symbol)),
             Source::Workspace => "the grid's barrier".into(),
         }

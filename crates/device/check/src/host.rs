@@ -20,15 +20,6 @@ impl Checker {
         allocations.get_mut(id).caller = caller;
     }
 
-    /// Gives the variable at `address` its symbol.
-    pub fn named(&self, address: u64, name: &str) {
-        let allocations = &mut self.world.lock().allocations;
-        let source = allocations.starting_at(address).map(|id| &mut allocations.get_mut(id).source);
-        if let Some(Source::Variable { symbol, .. }) = source {
-            *symbol = name.into();
-        }
-    }
-
     /// Notes the end of an allocation that nothing can still be using.
     pub fn freed(&self, address: u64) {
         let allocations = &mut self.world.lock().allocations;

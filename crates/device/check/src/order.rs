@@ -56,11 +56,8 @@ impl Stamp {
 }
 
 /// A piece of work's place in the order, which is fixed when the program asks for the work. The work counts as not
-/// done until the last copy of this is dropped.
-#[derive(Clone)]
-pub struct Ticket(Arc<Issued>);
-
-pub struct Issued {
+/// done until this is dropped.
+pub struct Ticket {
     pub(crate) session: Arc<Session>,
     pub(crate) stamp: Stamp,
     moment: Moment,
@@ -72,15 +69,7 @@ pub struct Issued {
     _era: Arc<()>,
 }
 
-impl std::ops::Deref for Ticket {
-    type Target = Issued;
-
-    fn deref(&self) -> &Issued {
-        &self.0
-    }
-}
-
-impl Drop for Issued {
+impl Drop for Ticket {
     fn drop(&mut self) {
         self.session.count_work(-1);
     }
@@ -97,14 +86,12 @@ impl Ticket {
         self.session.note(|process| process.launches += 1);
     }
 
-    /// Notes that a launch will not be run, or not to its end.
-    pub fn abandon(&self) {
-        self.session.note(|process| process.abandoned = true);
-    }
-
-    /// Notes that the checker itself has failed at this work.
-    pub fn give_up(&self, reason: String) {
-        self.session.give_up(reason);
+    /// Notes that a launch will not be run, or not to its end, perhaps for a bug of our own.
+    pub fn abandon(&self, bug: Option<&str>) {
+        match bug {
+            Some(bug) => self.session.give_up(bug.into()),
+            None => self.session.note(|process| process.abandoned = true),
+        }
     }
 }
 
@@ -200,7 +187,7 @@ impl Order {
         });
         session.count_work(1);
         let (session, moment, queue) = (session.clone(), moment.clone(), queue.clone());
-        Ticket(Arc::new(Issued { session, stamp, moment, after, queue, caller, _era }))
+        Ticket { session, stamp, moment, after, queue, caller, _era }
     }
 
     /// The nodes of a wide graph all differ from the host in the same many ways, which are then only visited once.

@@ -107,7 +107,7 @@ impl Session {
     }
 
     /// Notes that work went unchecked for a reason that is not the program's.
-    pub fn give_up(&self, reason: String) {
+    pub(crate) fn give_up(&self, reason: String) {
         let (state, line) = (&mut *self.state.lock(), Note::Gap(Gap { reason, fails: true }).encode());
         match state.journal {
             Some(_) => state.append(&line),

@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use anywarp_check::Moment;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
+use crate::listener::Moment;
 use crate::marker::{Marker, Progress};
-use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure, process, watch};
+use crate::{Context, Dependency, Handle, Operation, Result, Stream, capture, ensure, process, tell};
 
 /// An event.
 pub struct Event {
@@ -17,8 +17,8 @@ pub struct Event {
     pub(crate) context: Arc<Context>,
     pub(crate) timed: bool,
     last: Mutex<Recording>,
-    /// The checker's point for the latest recording.
-    pub(crate) moment: Mutex<Option<Moment>>,
+    /// That of the latest recording.
+    pub(crate) moment: Mutex<Moment>,
 }
 
 /// What an event's latest recording stands for.
@@ -47,13 +47,8 @@ impl Event {
     pub fn create(context: Arc<Context>, flags: u32) -> Result<Arc<Self>> {
         let timed = flags & CU_EVENT_DISABLE_TIMING == 0;
         ensure(flags < 2 * CU_EVENT_INTERPROCESS && !(timed && flags & CU_EVENT_INTERPROCESS != 0))?;
-        let event = Arc::new(Self {
-            handle: Handle::fresh(),
-            context,
-            timed,
-            last: Recording::None.into(),
-            moment: None.into(),
-        });
+        let (last, moment) = (Recording::None.into(), Mutex::default());
+        let event = Arc::new(Self { handle: Handle::fresh(), context, timed, last, moment });
         Ok(process().events.insert(event.handle, event))
     }
 
@@ -93,7 +88,9 @@ impl Event {
         let recording = match capture::frontier(stream, port)? {
             Some((capture, nodes)) => Recording::Captured { capture, nodes },
             None => {
-                *self.moment.lock() = stream.moment().inspect(|moment| _ = stream.reach(moment));
+                let moment = stream.moment();
+                tell(|it| it.ordered_after(stream, &moment));
+                *self.moment.lock() = moment;
                 let time = Arc::new(OnceLock::new());
                 let stamp = time.clone();
                 Recording::Work { marker: stream.submit_quick(move || _ = stamp.set(Instant::now()))?, time }
@@ -122,11 +119,13 @@ impl Event {
             Recording::Captured { capture, nodes } => capture::join(stream, capture, &nodes),
             Recording::Work { marker, .. } => {
                 capture::forbid_outside_dependency(stream)?;
-                let moments = [self.moment.lock().clone(), stream.moment()];
-                moments.iter().flatten().for_each(|moment| _ = stream.reach(moment));
-                marker.map_or(Ok(()), |marker| stream.follow(marker))
+                stream.follow(self.moment(), marker)
             }
         }
+    }
+
+    pub(crate) fn moment(&self) -> Moment {
+        self.moment.lock().clone()
     }
 
     /// The point that the latest recording stands for, unless it has been reached.
@@ -148,22 +147,14 @@ impl Event {
 
     /// Waits for the event.
     pub fn synchronize(&self) -> Result {
-        let moment = self.moment.lock().clone();
-        self.context.wait(self.observe("synchronising an event")?)?;
-        watch::host_saw(moment);
+        self.context.wait_until(self.moment(), self.observe("synchronising an event")?)?;
         crate::Platform::started().memory.trim_pools();
         Ok(())
     }
 
     /// `CUDA_ERROR_NOT_READY` until the event has happened.
     pub fn query(&self) -> Result {
-        let moment = self.moment.lock().clone();
-        if self.observe("querying an event")?.is_none() {
-            watch::host_saw(moment);
-            return self.context.wait(None);
-        }
-        std::thread::yield_now();
-        Err(CUDA_ERROR_NOT_READY.into())
+        self.context.query(self.moment(), self.observe("querying an event")?.is_none())
     }
 
     /// The milliseconds from `start` to this event, negative if this one came first.

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anywarp_check::{Failure, Moment, Source, Ticket};
-use anywarp_exec::{Census, Job, Program};
+use anywarp_check::Failure;
+use anywarp_exec::{Job, Program};
 use anywarp_launch::{
     Arguments, Dim3, KernelInfo, LaunchConfig, LaunchEvent, Occupancy, ParamKind, Reason, Refusal,
     ShortArguments,
@@ -14,15 +14,13 @@ use anywarp_sys::driver::*;
 
 use crate::context::Services;
 use crate::engine::Engine;
+use crate::listener::Queued;
 use crate::memory::Block;
 use crate::progress::Task;
 use crate::{
     Error, Event, Function, Handle, Operation, Platform, Result, Stream, engine, ensure, fault, refusals,
-    report, watch,
+    report, tell, watch,
 };
-
-/// What `cooperative_groups` expects to find: the workspace's size, then the barrier's counter.
-const GRID_WORKSPACE: [u8; 8] = 8_u64.to_le_bytes();
 
 /// A kernel with its shape, attributes and arguments, compiled and ready to run any number of times.
 pub struct Launch {
@@ -47,6 +45,9 @@ enum Runner {
 }
 
 impl Launch {
+    /// The size of what `cooperative_groups` expects to find: a word with this number, then the barrier's counter.
+    pub(crate) const WORKSPACE: u64 = 8;
+
     /// Checks a launch, and compiles its kernel if need be.
     pub fn new(function: Arc<Function>, mut config: LaunchConfig, arguments: Arguments) -> Result<Self> {
         refusals::attempt(function.info());
@@ -63,9 +64,9 @@ impl Launch {
             Occupancy { kernel: function.info(), settings: &settings, limits: &Platform::started().limits };
         let resident_blocks = on.resident_blocks(block.volume() as u32, config.dynamic_shared.into());
         let cluster = config.cluster(on.kernel, on.settings);
-        let runner = match function.context().watch() {
-            Some(_) => Ok(Runner::Checker(function.checked_code()?)),
-            None => function.code()?.prepare(block, engine).map(Runner::Engine),
+        let runner = match function.context().is_checked() {
+            true => Ok(Runner::Checker(function.checked_code()?)),
+            false => function.code()?.prepare(block, engine).map(Runner::Engine),
         };
         function.context().fix_limits(function.limits_used());
         match runner {
@@ -128,14 +129,12 @@ impl Launch {
     }
 
     /// Runs the grid to its end. A failure becomes the sticky error of the kernel's context.
-    pub(crate) fn run(&self, ticket: Option<&Ticket>) -> Result {
+    pub(crate) fn run(&self, work: &Queued) -> Result {
         let context = self.function.context();
-        let abandon = |_: &Error| _ = ticket.inspect(|ticket| ticket.abandon());
-        context.check().inspect_err(abandon)?;
         let workspace = self.config.attributes.cooperative.then(Block::scratch);
-        let mut workspace = workspace.transpose().inspect_err(abandon)?;
+        let mut workspace = workspace.transpose().inspect_err(|_| tell(|it| it.abandoned(work, None)))?;
         if let Some(workspace) = &mut workspace {
-            workspace.zeroed()[..GRID_WORKSPACE.len()].copy_from_slice(&GRID_WORKSPACE);
+            workspace.zeroed()[0] = Self::WORKSPACE as u8;
         }
         let progress = (!self.is_brief()).then(|| Task::running(&self.function, self.grid.volume()));
         let services = Services::new(context);
@@ -153,49 +152,22 @@ impl Launch {
             finished_blocks: progress.as_ref().map(Task::finished_blocks),
             device: &services,
         };
-        match catch_unwind(AssertUnwindSafe(|| {
-            self.run_job(&job, ticket, progress.as_ref().map(Task::census))
-        })) {
+        let run = || match &self.runner {
+            Runner::Engine(program) => {
+                engine::run(&**program, &job, progress.as_ref().map(Task::census)).map_err(Failure::Fault)
+            }
+            Runner::Checker(code) => watch::run(self, code, &job, work),
+        };
+        let kernel = || format!("kernel `{}`", self.function.info().display_name());
+        match catch_unwind(AssertUnwindSafe(run)) {
             Ok(Ok(())) => return Ok(()),
             Ok(Err(Failure::Fault(fault))) => context.fail(|| fault::explain(self, &fault)),
             Ok(Err(Failure::TimedOut)) => context.fail(|| {
-                let name = self.function.info().display_name();
-                Error::explained(
-                    CUDA_ERROR_LAUNCH_TIMEOUT,
-                    format_args!("kernel `{name}` ran past the check's time limit"),
-                )
+                Error::explained(CUDA_ERROR_LAUNCH_TIMEOUT, kernel() + " ran past the check's time limit")
             }),
-            Err(_) => context.fail(|| {
-                let name = self.function.info().display_name();
-                let reason = format!("a bug in anywarp stopped kernel `{name}`");
-                ticket.inspect(|ticket| ticket.give_up(reason.clone()));
-                Error::explained(CUDA_ERROR_UNKNOWN, reason)
-            }),
+            Err(_) => context.fail_for_bug(work, &kernel()),
         }
         context.check()
-    }
-
-    fn run_job(
-        &self,
-        job: &Job<'_>,
-        ticket: Option<&Ticket>,
-        census: Option<&Census>,
-    ) -> std::result::Result<(), Failure> {
-        let code = match &self.runner {
-            Runner::Engine(program) => return engine::run(&**program, job, census).map_err(Failure::Fault),
-            Runner::Checker(code) => code,
-        };
-        // A graph may be launched in the stream of a context that is not checked.
-        let unordered = || self.function.context().ticket(&Moment::default(), || "a graph".into());
-        let mut outcome = Ok(());
-        watch::with(ticket.cloned().or_else(unordered).as_ref(), |checker, ticket| {
-            if job.grid_workspace != 0 {
-                let workspace = job.grid_workspace..job.grid_workspace + GRID_WORKSPACE.len() as u64;
-                checker.allocated(workspace, Source::Workspace, None);
-            }
-            outcome = checker.launch(ticket, code, self.config.block(self.function.info()), job);
-        });
-        outcome
     }
 }
 
@@ -264,14 +236,9 @@ impl Stream {
         }
         let streams: Vec<_> = launches.iter().map(|(stream, _)| stream.clone()).collect();
         let meet = |wanted: bool| {
-            for moment in streams.iter().filter(|_| wanted).filter_map(Self::moment).collect::<Vec<_>>() {
-                streams.iter().for_each(|stream| _ = stream.reach(&moment));
-            }
-            let markers: Vec<_> =
-                streams.iter().filter(|_| wanted).filter_map(|stream| stream.lane.queue.pending()).collect();
-            streams
-                .iter()
-                .try_for_each(|stream| markers.iter().try_for_each(|marker| stream.follow(marker.clone())))
+            let ends = streams.iter().filter(|_| wanted).map(|it| (it.moment(), it.lane.queue.pending()));
+            let ends = Vec::from_iter(ends);
+            streams.iter().try_for_each(|it| ends.iter().cloned().try_for_each(|end| it.follow(end.0, end.1)))
         };
         meet(before)?;
         for (stream, launch) in launches {

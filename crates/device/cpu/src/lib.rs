@@ -20,6 +20,7 @@ mod handle;
 mod host;
 mod interrupt;
 mod launch;
+mod listener;
 mod marker;
 mod memory;
 mod native;
@@ -28,7 +29,6 @@ mod pace;
 mod process;
 pub mod progress;
 mod queue;
-pub mod refusals;
 pub mod report;
 mod stream;
 pub mod trace;
@@ -44,6 +44,7 @@ pub use event::Event;
 pub use graph::{Dependency, EdgeData, Executable, Graph, GraphMemory, Node, UpdateFailure, UserObject};
 pub use handle::{Handle, Table};
 pub use launch::Launch;
+use listener::tell;
 pub use memory::{
     Allocation, Array, Fill, Hints, Kind, Memory, Physical, Place, Pool, Resource, Side, Texture, Transfer,
     Word, WordCondition,
@@ -53,3 +54,4 @@ pub use operation::{HostCall, Operation};
 pub use process::Platform;
 use process::process;
 pub use stream::Stream;
+pub use watch::refusals;

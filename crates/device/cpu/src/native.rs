@@ -4,14 +4,14 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anywarp_check::{Ticket, Usage};
 use anywarp_launch::Attributes;
 use anywarp_sys::driver::*;
 use anywarp_sys::interface::{self, Access, Name, NativeWork, Part, Services, Strided};
 
 use crate::engine::pool::{self, Divisible};
+use crate::listener::{Queued, Usage};
 use crate::memory::Reach;
-use crate::{Context, Error, Handle, Operation, Platform, Result, Stream, process, watch};
+use crate::{Context, Error, Handle, Operation, Platform, Result, Stream, process, tell};
 
 /// What the pointer to a region with no bytes is: not null, and aligned for anything.
 const NOWHERE: u64 = 4096;
@@ -108,19 +108,15 @@ impl Native {
     }
 
     /// Does the work. A failure becomes the sticky error of its context.
-    pub(crate) fn run(&self, ticket: Option<&Ticket>) -> Result {
-        self.context.check().inspect_err(|_| _ = ticket.inspect(|ticket| ticket.abandon()))?;
+    pub(crate) fn run(&self, work: &Queued) -> Result {
         self.context.launches.fetch_add(1, Relaxed);
-        ticket.inspect(|ticket| ticket.count_launch());
-        let (call, run) = (&*self.call, Run { native: self, ticket, reach: Reach::new() });
+        let (call, run) = (&*self.call, Run { native: self, work, reach: Reach::new() });
         if let Some(pointers) = run.admit(&call.regions) {
             let threads = Platform::started().workers;
             let services = Services { run: (&raw const run).cast(), threads, reach, parallel };
             // SAFETY: the promise made to `new`. `run` holds the memory, and outlives the call.
             if !unsafe { (call.run)(call.data as *mut c_void, pointers.as_ptr(), &services) } {
-                let reason = format!("a bug in anywarp stopped {}", call.name);
-                ticket.inspect(|ticket| ticket.give_up(reason.clone()));
-                self.context.fail(|| Error::explained(CUDA_ERROR_UNKNOWN, reason));
+                self.context.fail_for_bug(work, &call.name);
             }
         }
         self.context.check()
@@ -129,18 +125,17 @@ impl Native {
 
 struct Run<'a> {
     native: &'a Native,
-    ticket: Option<&'a Ticket>,
+    work: &'a Queued,
     reach: Reach,
 }
 
 impl Run<'_> {
-    /// Where each region is for the host. Otherwise the checker has reported one, or the context has failed.
+    /// Where each region is for the host. Otherwise a listener has reported one, or the context has failed.
     fn admit(&self, regions: &[Region]) -> Option<Vec<*mut u8>> {
         let mut goes_on = true;
-        watch::with(self.ticket, |checker, ticket| {
-            let uses = regions.iter().map(|it| (it.bytes, Usage::Compute(&it.name, it.access)));
-            goes_on = checker.touched(ticket, &self.native.call.name, &Vec::from_iter(uses));
-        });
+        let uses =
+            || Vec::from_iter(regions.iter().map(|it| (it.bytes, Usage::Compute(&it.name, it.access))));
+        tell(|it| goes_on &= it.touched(self.work, &self.native.call.name, &uses()));
         let pointers: Result<_> =
             goes_on.then(|| regions.iter().map(|region| self.locate(region)).collect())?;
         pointers.map_err(|error| self.native.context.fail_on(Err(error))).ok()
@@ -183,11 +178,7 @@ unsafe extern "C" fn reach(run: *const c_void, region: &interface::Region) -> *m
     // SAFETY: the work passes what it was given, during its run, and a region with a name.
     let (run, region) = unsafe { (&*run.cast::<Run<'_>>(), Region::new(region)) };
     let found = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run.admit(&[region])));
-    let bug = |_| {
-        run.native
-            .context
-            .fail_on(Err(Error::explained(CUDA_ERROR_UNKNOWN, "a bug in anywarp stopped a library's call")))
-    };
+    let bug = |_| run.native.context.fail_for_bug(run.work, &run.native.call.name);
     found.map_err(bug).ok().flatten().map_or(std::ptr::null_mut(), |pointers| pointers[0])
 }
 

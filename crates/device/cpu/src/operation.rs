@@ -3,13 +3,12 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use anywarp_check::Ticket;
 use anywarp_launch::Attributes;
 use anywarp_sys::driver::*;
+use anywarp_sys::interface::Strided;
 
-use crate::{
-    Context, Event, Fill, Graph, GraphMemory, Handle, Launch, Native, Transfer, process, trace, watch,
-};
+use crate::listener::{Queued, Usage};
+use crate::{Context, Event, Fill, Graph, GraphMemory, Launch, Native, Transfer, process, tell};
 
 /// A function of the program, and its argument.
 #[derive(Clone, Copy)]
@@ -109,37 +108,40 @@ impl Operation {
         matches!(self, Self::Allocate(_) | Self::Free(_))
     }
 
+    /// Its name in findings and the memory that it uses, unless it finds that as it runs.
+    pub(crate) fn footprint(&self) -> Option<(&'static str, Strided, Usage<'static>)> {
+        match self {
+            Self::Copy(transfer) => {
+                Some(transfer.rows()).map(|[to, from]| ("a copy", to, Usage::CopyFrom(from)))
+            }
+            Self::Fill(fill) => Some(("a memset", fill.rows(), Usage::Set)),
+            _ => None,
+        }
+    }
+
     /// Does the work of a stream on this thread, unless `context` has failed. A graph's launch sees to the other kinds.
-    pub(crate) fn run(&self, context: &Context, stream: Handle, ticket: Option<&Ticket>) {
-        if context.failed() {
-            ticket.filter(|_| self.is_kernel()).inspect(|ticket| ticket.abandon());
-            return;
+    pub(crate) fn run(&self, context: &Context, work: &Queued) {
+        // A graph may hold kernels of other contexts than its stream's.
+        let owner = self.as_kernel().map_or(context, |(owner, _)| owner);
+        let share = |outcome: crate::Result| _ = outcome.map_err(|error| context.fail(|| error));
+        if context.failed() || owner.failed() {
+            if self.is_kernel() {
+                tell(|it| it.abandoned(work, None));
+            }
+            return share(owner.check());
         }
         anywarp_exec::pulse::beat();
-        let _span = trace::operation(context, stream, self);
+        let _running = work.begin(context, self);
         match self {
             Self::Kernel(launch) => {
-                // A graph may hold kernels of other contexts than its stream's.
-                if let Err(error) = context.backlog.running(launch.warps_in_block(), || launch.run(ticket)) {
-                    context.fail(|| error);
-                }
+                share(context.backlog.running(launch.warps_in_block(), || launch.run(work)))
             }
-            Self::Native(native) => {
-                if let Err(error) = native.run(ticket) {
-                    context.fail(|| error);
-                }
-            }
-            Self::Copy(transfer) => {
-                transfer.tell(ticket);
-                context.fail_on(transfer.run());
-            }
-            Self::Fill(fill) => {
-                fill.tell(ticket);
-                context.fail_on(fill.run());
-            }
+            Self::Native(native) => share(native.run(work)),
+            Self::Copy(transfer) => context.fail_on(transfer.run()),
+            Self::Fill(fill) => context.fail_on(fill.run()),
             Self::Host(call) => {
                 // The function may tell the host's other threads that it has run.
-                watch::host_saw(ticket.map(Ticket::end));
+                tell(|it| it.host_waited(&work.end));
                 context.flush_output();
                 if process::may_call_back(context) {
                     call.call();
@@ -147,13 +149,11 @@ impl Operation {
             }
             Self::Allocate(memory) => {
                 memory.block.allocated();
-                watch::with(ticket, |checker, ticket| {
-                    checker.allocated_in_order(ticket, memory.address()..memory.address() + memory.size);
-                });
+                tell(|it| it.allocated_by(work, memory.address()..memory.address() + memory.size));
             }
             Self::Free(memory) => {
                 memory.block.freed();
-                watch::with(ticket, |checker, ticket| checker.freed_in_order(ticket, memory.address()))
+                tell(|it| it.freed_by(work, memory.address()));
             }
             Self::Child(_) | Self::Empty | Self::Wait(_) | Self::Record(_) => {}
         }

@@ -145,7 +145,7 @@ fn last_words() {
         let Work::Running(function) = &task.work else { continue };
         function.context().flush_output();
         // The checker's report says more.
-        if function.context().watch().is_none() {
+        if !function.context().is_checked() {
             let (name, places) =
                 (function.info().display_name(), whereabouts::describe(function, &task.census));
             let (done, all) = (task.finished_blocks.load(Relaxed), task.blocks);

@@ -5,14 +5,15 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Once};
 use std::time::Duration;
 use std::{env, process};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Handle, Operation, Platform, Transfer, report};
+use crate::listener::{Listener, Running};
+use crate::{Operation, Platform, Transfer, report};
 
 /// The variable that names the log. Without it nothing is recorded.
 pub const VARIABLE: &str = "ANYWARP_TRACE_FILE";
@@ -82,24 +83,24 @@ pub fn now() -> u64 {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as u64
 }
 
-struct Log {
+pub(crate) struct Timeline {
     file: File,
     pid: u32,
     next_id: AtomicU64,
 }
 
-static LOG: LazyLock<Option<Log>> = LazyLock::new(|| {
-    let path = env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
-    let file = File::options().append(true).open(&path);
-    let file = file.inspect_err(|why| report::say(&format!("cannot trace to {}: {why}", path.display())));
-    let log = Log { file: file.ok()?, pid: process::id(), next_id: 0.into() };
-    let words = std::fs::read("/proc/self/cmdline").unwrap_or_default();
-    let command = String::from_utf8_lossy(&words).replace('\0', " ").trim_end().into();
-    log.write(&Record::Process { pid: log.pid, command });
-    Some(log)
-});
+impl Timeline {
+    pub fn open() -> Option<Self> {
+        let path = env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
+        let file = File::options().append(true).open(&path);
+        let file = file.inspect_err(|why| report::say(&format!("cannot trace to {}: {why}", path.display())));
+        let log = Self { file: file.ok()?, pid: process::id(), next_id: 0.into() };
+        let words = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        let command = String::from_utf8_lossy(&words).replace('\0', " ").trim_end().into();
+        log.write(&Record::Process { pid: log.pid, command });
+        Some(log)
+    }
 
-impl Log {
     fn write(&self, record: &Record) {
         let mut line = serde_json::to_vec(record).expect("a record is plain data");
         line.push(b'\n');
@@ -109,48 +110,44 @@ impl Log {
         }
     }
 
-    #[cold]
-    fn begin(&'static self, track: Track, work: Work) -> Span {
+    fn begin(&self, track: Track, work: Work) -> Span {
         let id = self.next_id.fetch_add(1, Relaxed);
         self.write(&Record::Begin { pid: self.pid, id, time: now(), track, work });
-        Span { log: self, id, start: now() }
+        Span { id, start: now() }
+    }
+}
+
+impl Listener for Timeline {
+    fn begun(&self, Running { context, work, operation, span }: &mut Running<'_>) {
+        let handle = (work.stream != context.legacy.handle).then_some(work.stream.0);
+        let track = Track::Stream { device: context.device.ordinal, handle };
+        *span = Work::of(operation).map(|work| self.begin(track, work));
+    }
+
+    fn ended(&self, running: &mut Running<'_>) {
+        running.span = None;
     }
 }
 
 /// Work that is being done. Dropping it records the end.
 pub(crate) struct Span {
-    log: &'static Log,
     id: u64,
     start: u64,
 }
 
 impl Drop for Span {
     fn drop(&mut self) {
-        self.log.write(&Record::End { pid: self.log.pid, id: self.id, start: self.start, end: now() });
+        if let Some(log) = &Platform::started().listeners.timeline {
+            log.write(&Record::End { pid: log.pid, id: self.id, start: self.start, end: now() });
+        }
     }
 }
 
-/// Begins work that a call does on the program's own thread.
+/// Begins work that is not the device's, which a call does on the program's own thread.
 pub(crate) fn in_call(work: impl FnOnce() -> Work) -> Option<Span> {
     // SAFETY: `gettid` takes nothing and cannot fail.
     let thread = || unsafe { libc::syscall(libc::SYS_gettid) } as i32;
-    Some(LOG.as_ref()?.begin(Track::Thread(thread()), work()))
-}
-
-/// Begins an operation of the stream with this handle, unless it only orders other work.
-#[inline]
-pub(crate) fn operation(context: &Context, stream: Handle, operation: &Operation) -> Option<Span> {
-    Some(LOG.as_ref()?.begin(track(context, stream), Work::of(operation)?))
-}
-
-/// Begins a copy that is not an operation, since the call that asks for it takes part.
-pub(crate) fn copy(context: &Context, stream: Handle, transfer: &Transfer) -> Option<Span> {
-    Some(LOG.as_ref()?.begin(track(context, stream), Work::copy(transfer)))
-}
-
-fn track(context: &Context, stream: Handle) -> Track {
-    let handle = (stream != context.legacy.handle).then_some(stream.0);
-    Track::Stream { device: context.device.ordinal, handle }
+    Some(Platform::own()?.listeners.timeline.as_ref()?.begin(Track::Thread(thread()), work()))
 }
 
 impl Work {

@@ -102,7 +102,6 @@ impl Checker {
         block: Dim3,
         job: &Job<'_>,
     ) -> Result<(), Failure> {
-        ticket.count_launch();
         let interpreter = &*code.interpreter(block);
         let (grid, cluster) = (job.grid, job.cluster.unwrap_or(Dim3::ONE));
         let clusters = Dim3::new(grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z);
@@ -142,7 +141,7 @@ impl Checker {
         let outcome = grid.finish();
         let mut watcher = program.observer.into_inner().unwrap_or_else(PoisonError::into_inner);
         if outcome.is_ok() && job.device.cancelled() && !ticket.session.has_faulted() {
-            ticket.abandon();
+            ticket.abandon(None);
         } else {
             ticket.session.leave(&mut watcher.note, None);
         }

@@ -6,7 +6,7 @@ use anywarp_lower::Global;
 
 use super::Code;
 use crate::memory::{Block, Home};
-use crate::{Allocation, Context, Handle, Kind, Platform, Result, watch};
+use crate::{Allocation, Context, Handle, Kind, Platform, Result, tell};
 
 /// A module's variable.
 #[derive(Clone, Copy, Debug)]
@@ -49,9 +49,8 @@ impl Variables {
         let device = owner.map_or(0, |context| context.device.ordinal);
         let owner = owner.filter(|_| !self.managed).map_or(Handle::NULL, |context| context.handle);
         for (name, Variable { address, size }) in self.named() {
-            let kind = Kind::Variable { managed: self.managed };
+            let kind = Kind::Variable { symbol: name.into(), managed: self.managed };
             Platform::started().memory.insert(Allocation::new(address, size, kind, owner, device));
-            watch::checker().inspect(|checker| checker.named(address, name));
         }
     }
 
@@ -77,6 +76,6 @@ impl Variables {
 
 impl Drop for Variables {
     fn drop(&mut self) {
-        self.block.as_ref().inspect(|block| watch::unloaded(block.address..block.address + block.size));
+        self.block.as_ref().inspect(|block| tell(|it| it.unloaded(block.range())));
     }
 }

@@ -17,12 +17,13 @@ use parking_lot::Mutex;
 use self::backlog::Backlog;
 pub(crate) use self::services::Services;
 use self::settings::Settings;
+use crate::listener::{Moment, Queued};
 use crate::marker::Marker;
 use crate::memory::Heap;
 use crate::queue::on_queue_thread;
 use crate::stream::{Busy, Lane, Markers};
-use crate::watch::{self, Watch};
-use crate::{Device, Error, Handle, Module, Platform, Result, capture, process};
+use crate::watch::Watch;
+use crate::{Device, Error, Handle, Module, Platform, Result, capture, process, tell};
 
 /// One activation of a context. A primary context that is reset and retained again is a new one.
 pub struct Context {
@@ -39,10 +40,7 @@ pub struct Context {
     pub(crate) turns: Mutex<()>,
     pub(crate) launches: AtomicU64,
     pub(crate) backlog: Backlog,
-    /// Set if the whole program is checked.
-    pub(crate) inherited_watch: OnceLock<Watch>,
-    /// Set if this context is checked on its own.
-    pub(crate) own_watch: OnceLock<Watch>,
+    pub(crate) watch: Watch,
     flags: AtomicU32,
     /// How many times it has been attached to and not yet detached from.
     attachments: AtomicU32,
@@ -81,8 +79,7 @@ impl Context {
             busy: Busy::default(),
             turns: Mutex::default(),
             launches: 0.into(),
-            inherited_watch: Watch::inherited(),
-            own_watch: OnceLock::new(),
+            watch: Watch::default(),
             backlog: Backlog::default(),
             flags: (flags & !CTX_ISOLATED).into(),
             attachments: 0.into(),
@@ -174,15 +171,24 @@ impl Context {
 
     /// Whether its faults are its own, and not its device's.
     pub(crate) fn is_isolated(&self) -> bool {
-        self.isolated || self.own_watch.get().is_some()
+        self.isolated || self.watch.own.get().is_some()
     }
 
     /// Fails if some work other than a kernel did.
     pub(crate) fn fail_on(&self, outcome: Result) {
-        if let Err(error) = outcome {
-            watch::work_failed(self, &error);
+        if let Some(error) = outcome.err().filter(|_| !self.failed()) {
+            tell(|it| it.failed(self, &error));
             self.fail(|| error);
         }
+    }
+
+    /// Fails because a panic has stopped the work with this name.
+    pub(crate) fn fail_for_bug(&self, work: &Queued, name: &str) {
+        self.fail(|| {
+            let reason = format!("a bug in anywarp stopped {name}");
+            tell(|it| it.abandoned(work, Some(&reason)));
+            Error::explained(CUDA_ERROR_UNKNOWN, reason)
+        });
     }
 
     /// Waits for all work of this context.
@@ -192,11 +198,10 @@ impl Context {
     }
 
     pub(crate) fn wait_for_all(&self) -> Result {
-        let moment = self.moment();
-        self.wait_unseen().inspect(|()| watch::host_saw(moment))
+        self.wait_until(self.moment(None), self.pending())
     }
 
-    /// The same where CUDA promises no wait, so that the checker is told of none.
+    /// The same where CUDA promises no wait, so that none is told.
     pub(crate) fn wait_unseen(&self) -> Result {
         self.wait(self.pending())
     }
@@ -210,6 +215,21 @@ impl Context {
 
     fn is_idle(&self) -> bool {
         self.legacy.queue.pending().is_none() && self.busy.is_empty()
+    }
+
+    /// Waits for what CUDA promises to be past afterwards. The moment must be taken before the markers.
+    pub(crate) fn wait_until(&self, moment: Moment, markers: impl IntoIterator<Item = Marker>) -> Result {
+        self.wait(markers).inspect(|()| tell(|it| it.host_waited(&moment)))
+    }
+
+    /// The same for a program that will not wait.
+    pub(crate) fn query(&self, moment: Moment, is_past: bool) -> Result {
+        if is_past {
+            return self.wait_until(moment, None);
+        }
+        // Programs poll in a tight loop, on a core that the kernel could use.
+        std::thread::yield_now();
+        Err(CUDA_ERROR_NOT_READY.into())
     }
 
     /// Every wait by the host ends here, which is where CUDA shows kernels' output and errors.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use anywarp_check::Moment;
 use anywarp_launch::ParamNumber;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
@@ -13,6 +12,7 @@ use super::ledger::{self, Lease};
 use super::plan::{Plan, Step};
 use super::run::Run;
 use super::{Graph, node};
+use crate::listener::Moment;
 use crate::marker::Marker;
 use crate::queue::Queue;
 use crate::{Error, Handle, Operation, Platform, Result, Stream, capture, ensure, process, report};
@@ -35,7 +35,7 @@ struct State {
     last_launch: Option<Marker>,
     /// That launch's hold on graph memory.
     last_lease: Weak<Lease>,
-    /// The checker's point for the end of that launch.
+    /// The end of that launch.
     last_moment: Moment,
     /// The memory's count of frees when the plan's pointers were last looked at.
     frees_seen: u64,

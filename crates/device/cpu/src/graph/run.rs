@@ -3,36 +3,30 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anywarp_check::{Moment, Ticket};
-
 use super::plan::{Plan, Step, TRACKS};
 use crate::event::Promise;
+use crate::listener::{self, Moment, Place, Queued};
 use crate::marker::{Marker, Progress};
 use crate::queue::Queue;
-use crate::{Context, Handle, Operation, Stream};
+use crate::{Context, Operation, Stream, tell};
 
-/// Each step's place in the checker's order, which comes from the graph's edges and not from its tracks.
+/// Tells of each step, in the order that comes from the graph's edges and not from its tracks.
 /// `end` moves on from the last launch's end to this one's.
-fn tickets(plan: &Plan, stream: &Stream, end: &mut Moment) -> Vec<Option<Ticket>> {
-    let Some(mut start) = stream.moment() else { return Vec::new() };
-    start.join(end);
-    end.join(&start);
-    let (mut tickets, mut ends) = (Vec::new(), Vec::<Moment>::new());
+fn announce(plan: &Plan, stream: &Stream, end: &mut Moment) -> Vec<Queued> {
+    end.join(&stream.moment());
+    let mut works = Vec::<Queued>::new();
     for (index, step) in plan.steps.iter().enumerate() {
-        let mut moment = start.clone();
-        moment.join_all(step.after.iter().map(|&earlier| &ends[earlier]));
+        let mut moment = end.clone();
+        moment.join_all(step.after.iter().map(|&earlier| &works[earlier].end));
         match &step.operation {
-            Operation::Wait(event) => event.moment.lock().iter().for_each(|recorded| moment.join(recorded)),
-            Operation::Record(event) => *event.moment.lock() = Some(moment.clone()),
+            Operation::Wait(event) => moment.join(&event.moment()),
+            Operation::Record(event) => *event.moment.lock() = moment.clone(),
             _ => {}
         }
-        let ticket = stream.context.ticket(&moment, || format!("node {} of a graph", index + 1));
-        ends.push(ticket.as_ref().map_or(moment, Ticket::end));
-        tickets.push(ticket);
+        works.push(Queued::new(Place::Node(stream, index, &moment)));
     }
-    end.join_all(&ends);
-    stream.reach(end);
-    tickets
+    end.join_all(works.iter().map(|work| &work.end));
+    works
 }
 
 enum Signal {
@@ -45,15 +39,14 @@ pub(super) struct Run {
     plan: Arc<Plan>,
     /// By step.
     signals: HashMap<usize, Signal>,
-    /// By step, if the launch is checked.
-    tickets: Vec<Option<Ticket>>,
+    /// By step. Where nobody listens, one stands for all.
+    works: Vec<Queued>,
     context: Arc<Context>,
-    stream: Handle,
     done: [Progress; TRACKS],
 }
 
 impl Run {
-    /// From now on the events that the plan records stand for this launch. See [`tickets`] for `end`.
+    /// From now on the events that the plan records stand for this launch. See [`announce`] for `end`.
     pub(super) fn new(plan: Arc<Plan>, stream: &Stream, end: &mut Moment) -> Self {
         let signal = |(index, step): (usize, &Step)| match &step.operation {
             Operation::Record(event) => Some((index, Signal::Record(event.promise()))),
@@ -61,8 +54,9 @@ impl Run {
             _ => None,
         };
         let signals = plan.steps.iter().enumerate().filter_map(signal).collect();
-        let (tickets, context) = (tickets(&plan, stream, end), stream.context.clone());
-        Self { plan, signals, tickets, context, stream: stream.handle(), done: Default::default() }
+        let works = if listener::any() { announce(&plan, stream, end) } else { vec![Queued::untold(stream)] };
+        tell(|it| it.ordered_after(stream, end));
+        Self { plan, signals, works, context: stream.context.clone(), done: Default::default() }
     }
 
     pub(super) fn all(self: Arc<Self>, helpers: &[Arc<Queue>]) {
@@ -88,8 +82,7 @@ impl Run {
                 Some(Signal::Record(promise)) => promise.keep(),
                 Some(Signal::Wait(marker)) => marker.wait(),
                 None if step.enabled => {
-                    let ticket = self.tickets.get(index).and_then(Option::as_ref);
-                    step.operation.run(&self.context, self.stream, ticket);
+                    step.operation.run(&self.context, self.works.get(index).unwrap_or(&self.works[0]))
                 }
                 None => {}
             }

@@ -31,6 +31,8 @@ pub enum Kind {
     Mapped(Arc<Physical>),
     /// A module's variable.
     Variable {
+        /// Its symbol.
+        symbol: Arc<str>,
         /// Whether it is `__managed__`.
         managed: bool,
     },
@@ -88,7 +90,7 @@ impl Allocation {
 
     /// Whether it is managed memory.
     pub fn is_managed(&self) -> bool {
-        matches!(self.kind, Kind::Managed | Kind::Variable { managed: true })
+        matches!(self.kind, Kind::Managed | Kind::Variable { managed: true, .. })
     }
 
     /// Whether the device may only read it.

@@ -15,9 +15,9 @@ use super::ranges::FreeRanges;
 use super::space::{PAGE, STRETCH, Space, View, whole_pages};
 use super::spans::{Rights, Spans};
 use super::store::Store;
-use crate::{Result, host, watch};
+use crate::{Result, host};
 
-/// Under the checker, this much freed memory keeps its addresses, so that a stale pointer is not taken for a new one.
+/// In spaced memory, this much freed memory keeps its addresses, so that a stale pointer is not taken for a new one.
 const QUARANTINE: u64 = 256 << 20;
 
 pub(super) struct Arena {
@@ -31,6 +31,7 @@ pub(super) struct Arena {
     pub pool_unit: u64,
     /// Whether a pool may hold more than it is to keep.
     surplus: AtomicBool,
+    pub spaced: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -113,6 +114,7 @@ impl Arena {
             spans: Spans::default(),
             running: RwLock::default(),
             surplus: false.into(),
+            spaced: false.into(),
         })
     }
 
@@ -134,6 +136,10 @@ impl Arena {
             state.end_quarantine(0);
             attempt(state)
         })
+    }
+
+    pub fn is_spaced(&self) -> bool {
+        self.spaced.load(Relaxed)
     }
 
     /// Gives the address of a new block.
@@ -162,7 +168,7 @@ impl Arena {
         // Of all that a GPU has, a forked child sees only pinned memory.
         let in_child = if matches!(home, Home::Pinned(_)) { libc::MADV_DOFORK } else { libc::MADV_DONTFORK };
         self.space.advise(bytes.clone(), in_child);
-        if whole == self.unit(home) && watch::checker().is_some() {
+        if whole == self.unit(home) && self.is_spaced() {
             // It may serve one small block and then go into quarantine, which is not worth clearing a huge page for.
             self.space.advise(bytes.clone(), libc::MADV_NOHUGEPAGE);
         }
@@ -186,7 +192,7 @@ impl Arena {
             block.end = block.end.next_multiple_of(PAGE);
         }
         let state = &mut *self.state.lock();
-        if watch::checker().is_some() {
+        if self.is_spaced() {
             state.quarantine.0.push_back(Held::Block(home, block.clone()));
             state.quarantine.1 += block.end - block.start;
         } else {
@@ -225,7 +231,7 @@ impl Arena {
             // SAFETY: work that starts from now on finds the pages unmapped.
             unsafe { self.space.close(&bytes) };
         }
-        if watch::checker().is_some() {
+        if self.is_spaced() {
             self.space.advise(bytes.clone(), libc::MADV_DONTNEED);
             state.quarantine.0.push_back(Held::Pages(bytes));
         } else {

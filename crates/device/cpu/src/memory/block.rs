@@ -7,9 +7,9 @@ use anywarp_sys::driver::*;
 use super::arena::Arena;
 use super::space::{PAGE, View, whole_pages};
 use super::spans::Rights;
-use crate::{Context, Handle, Platform, Result, watch};
+use crate::{Context, Handle, Platform, Result};
 
-/// Under the checker, a block is followed by a gap of its own size within these bounds, so that a pointer just
+/// In spaced memory, a block is followed by a gap of its own size within these bounds, so that a pointer just
 /// outside it is not taken for one into its neighbour.
 const GAP: (u64, u64) = (4096, 1 << 20);
 
@@ -83,7 +83,7 @@ impl Block {
 
     pub fn aligned(home: Home, asked: u64, align: u64) -> Result<Self> {
         let rounded = asked.max(1).checked_next_multiple_of(Self::ALIGN).unwrap_or(u64::MAX);
-        let size = rounded.saturating_add(watch::checker().map_or(0, |_| rounded.clamp(GAP.0, GAP.1)));
+        let size = rounded.saturating_add(if arena().is_spaced() { rounded.clamp(GAP.0, GAP.1) } else { 0 });
         match arena().take(home, size, align.max(Self::ALIGN)) {
             Some(address) => Ok(Self { address, size, home }),
             None => full(asked),
@@ -95,7 +95,7 @@ impl Block {
         Self::new(Home::Internal, Self::ALIGN)
     }
 
-    fn range(&self) -> Range<u64> {
+    pub fn range(&self) -> Range<u64> {
         self.address..self.address + self.size
     }
 

@@ -1,11 +1,13 @@
 //! Fills of one or two dimensions, checked when they are described.
 
-use anywarp_check::{Ticket, Usage};
+use std::ops::Range;
+
 use anywarp_sys::driver::*;
+use anywarp_sys::interface::Strided;
 
 use super::Reach;
 use super::rows::{Place, Residence, Rows, Side};
-use crate::{Result, ensure, watch};
+use crate::{Result, ensure};
 
 /// Rows of equal elements to write.
 #[derive(Clone, Copy)]
@@ -48,22 +50,16 @@ impl Fill {
         self.rows.residence > Residence::Device
     }
 
-    /// Tells the checker of the fill, just before it runs.
-    pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
-        let CUDA_MEMSET_NODE_PARAMS { elementSize: element, width, height, .. } = self.params;
-        watch::with(ticket, |checker, ticket| {
-            let rows = self.rows.strided([width as u64 * u64::from(element), height as u64, 1]);
-            checker.touched(ticket, "a memset", &[(rows, Usage::Set)]);
-        });
+    pub(crate) fn rows(&self) -> Strided {
+        self.rows.bytes
     }
 
     /// Sets the memory, or gives the fault for its context.
     pub(crate) fn run(&self) -> Result {
-        let CUDA_MEMSET_NODE_PARAMS { value, elementSize: element, width, height, .. } = self.params;
+        let CUDA_MEMSET_NODE_PARAMS { value, elementSize: element, .. } = self.params;
         let reach = Reach::new();
         let mut target = self.rows.cursor(&reach, true);
-        for mut next in self.rows.each([0, height as u64, 1]) {
-            let end = next + width as u64 * u64::from(element);
+        for Range { start: mut next, end } in self.rows.bytes.each_row() {
             while next < end {
                 let lost = || Rows::lost(CUDA_ERROR_ILLEGAL_ADDRESS, "memset", next);
                 let (start, size) = target.at(next, end - next).ok_or_else(lost)?;

@@ -21,7 +21,6 @@ mod stage;
 mod store;
 mod texture;
 mod transfer;
-pub(crate) mod trap;
 mod word;
 
 use std::collections::BTreeMap;
@@ -49,7 +48,8 @@ pub use self::rows::{Place, Side};
 pub use self::texture::{Resource, Texture};
 pub use self::transfer::Transfer;
 pub use self::word::{Word, WordCondition};
-use crate::{Context, GraphMemory, Handle, Result, capture, ensure, watch};
+use crate::listener::Misuse;
+use crate::{Context, GraphMemory, Handle, Result, capture, ensure, tell};
 
 /// A GPU unmaps memory without waiting for the work that is queued. Work takes far longer here, so it gets this long to
 /// end, lest a kernel fault that a GPU would have finished.
@@ -75,6 +75,11 @@ impl Memory {
     /// The free and the total bytes.
     pub fn info(&self) -> (u64, u64) {
         (self.arena.available(), self.arena.capacity)
+    }
+
+    /// From now on, keeps allocations apart in space and in time, so that a stray or stale pointer finds no other.
+    pub(crate) fn space_out(&self) {
+        self.arena.spaced.store(true, Relaxed);
     }
 
     /// Whether an address is among those that the device allocates from.
@@ -107,13 +112,13 @@ impl Memory {
         let address = allocation.address;
         let allocation = Arc::new(allocation);
         self.allocations.write().insert(address, allocation.clone());
-        watch::allocated(&allocation);
+        tell(|it| it.allocated(&allocation));
         address
     }
 
     /// Fails if another thread has just removed it.
     pub(crate) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
-        self.unlist(address).inspect(|allocation| watch::freed(allocation))
+        self.unlist(address).inspect(|allocation| tell(|it| it.freed(allocation)))
     }
 
     /// Ends an allocation for the host, while queued work may still use it.
@@ -139,7 +144,8 @@ impl Memory {
             ended.extend((allocation.context == context.handle).then(|| allocation.clone()));
             allocation.context != context.handle
         });
-        watch::abandoned(context, &ended);
+        tell(|it| it.closed(context, &ended));
+        ended.iter().for_each(|allocation| tell(|it| it.freed(allocation)));
         self.frees.fetch_add(1, Relaxed);
         ended
             .into_iter()
@@ -199,7 +205,7 @@ impl Memory {
         match &found.kind {
             Kind::Graph(memory) => GraphMemory::end(memory).map(|ended| {
                 ended.block.freed();
-                watch::freed(&found)
+                tell(|it| it.freed(&found))
             }),
             Kind::Pooled(pool) => {
                 self.remove(address)?.block.lock().take();
@@ -247,7 +253,7 @@ impl Memory {
             }
             None => self.why_unknown(address).into(),
         };
-        watch::with_current(|checker, session| checker.refused_free(session, address));
+        tell(|it| it.refused(Misuse::Free(address)));
         refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x}: {why}")
     }
 
@@ -263,8 +269,8 @@ impl Memory {
     pub(crate) fn before_withdrawing(&self) -> Result {
         let deadline = Instant::now() + HEAD_START;
         for context in Context::all().iter().filter(|context| !context.failed()) {
-            // The checker is slower still, and must know that the work has ended.
-            if watch::checker().is_some() {
+            // Checked work is slower still, and must be known to have ended.
+            if self.arena.is_spaced() {
                 let _ = context.wait_for_all();
             } else {
                 context.drain(deadline);

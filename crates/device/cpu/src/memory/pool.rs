@@ -10,7 +10,7 @@ use super::arena::Arena;
 use super::spans::Rights;
 use super::{Allocation, Block, Home, Kind};
 use crate::{
-    Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure, process, watch,
+    Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure, process, tell,
 };
 
 /// A memory pool. What is freed to it stays mapped until it is trimmed.
@@ -154,9 +154,8 @@ impl Pool {
         let allocation =
             Allocation::owning(block, size, Kind::Pooled(self.clone()), Handle::NULL, self.device);
         let address = Platform::started().memory.insert(allocation);
-        watch::with(stream.ticket().as_ref(), |checker, ticket| {
-            checker.allocated_in_order(ticket, address..address + size)
-        });
+        let work = stream.announce();
+        tell(|it| it.allocated_by(&work, address..address + size));
         Ok(address)
     }
 
@@ -171,8 +170,7 @@ impl Pool {
         }
         let most = size.max(Block::ALIGN).saturating_mul(2);
         let suitable = (stream.handle(), size, Handle::NULL)..=(stream.handle(), most, Handle(u64::MAX));
-        let key =
-            state.freeing.range(suitable).next().map(|(key, _)| *key).filter(|_| watch::checker().is_none());
+        let key = state.freeing.range(suitable).next().map(|(key, _)| *key).filter(|_| !arena().is_spaced());
         let block = key
             .and_then(|key| state.freeing.remove(&key))
             .map_or_else(|| Block::new(self.home(), size), Ok)?;
@@ -198,10 +196,10 @@ impl Stream {
         if self.is_capturing()? {
             return self.enqueue(Operation::Free(GraphMemory::at(address)?));
         }
-        let (ticket, ending) = (self.ticket(), found.clone());
+        let (work, ending) = (self.announce(), found.clone());
         let tell = move || {
-            watch::with(ticket.as_ref(), |checker, ticket| checker.freed_in_order(ticket, address));
-            watch::freed(&ending);
+            tell(|it| it.freed_by(&work, address));
+            tell(|it| it.freed(&ending));
         };
         if let Kind::Graph(graph_memory) = &found.kind {
             let ended = GraphMemory::end(graph_memory)?;

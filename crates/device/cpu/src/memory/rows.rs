@@ -6,7 +6,8 @@ use anywarp_sys::interface::Strided;
 use super::cursor::Cursor;
 use super::reach::Reach;
 use super::{Allocation, Kind, Memory};
-use crate::{Error, Handle, Platform, Result, watch};
+use crate::listener::Misuse;
+use crate::{Error, Handle, Platform, Result, tell};
 
 /// What a caller says about an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,9 +56,7 @@ pub(super) enum Residence {
 /// Rows in memory that have been checked.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Rows {
-    pub start: u64,
-    pub pitch: u64,
-    pub layer: u64,
+    pub bytes: Strided,
     pub residence: Residence,
 }
 
@@ -91,12 +90,12 @@ impl Rows {
         };
         let (start, end) = (at(x, y, z)?, at(x + width, y + height - 1, z + depth - 1)?);
         let residence = residence(&Platform::started().memory, side.place, start, end - start, write)
-            .inspect_err(|_| {
-                watch::with_current(|checker, session| {
-                    checker.refused_access(session, start, end - start, write)
-                });
-            })?;
-        Ok(Self { start, pitch: pitch as u64, layer: layer as u64, residence })
+            .inspect_err(|_| tell(|it| it.refused(Misuse::Access { start, size: end - start, write })))?;
+        let ([width, rows, layers], pitch, layer_pitch) = (extent, pitch as u64, layer as u64);
+        Ok(Self {
+            bytes: Strided { address: start, width, taper: 0, rows, pitch, layers, layer_pitch },
+            residence,
+        })
     }
 
     pub(super) fn cursor(self, reach: &Reach, write: bool) -> Cursor<'_> {
@@ -109,22 +108,6 @@ impl Rows {
             code,
             format_args!("a {work} failed: {address:#x} has been freed, or does not allow it"),
         )
-    }
-
-    pub(super) fn strided(self, [width, rows, layers]: [u64; 3]) -> Strided {
-        Strided {
-            address: self.start,
-            width,
-            taper: 0,
-            rows,
-            pitch: self.pitch,
-            layers,
-            layer_pitch: self.layer,
-        }
-    }
-
-    pub(super) fn each(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = u64> {
-        (0..depth).flat_map(move |z| (0..height).map(move |y| self.start + z * self.layer + y * self.pitch))
     }
 }
 

@@ -1,11 +1,11 @@
 //! Copies of up to three dimensions, checked when they are described.
 
-use anywarp_check::{Ticket, Usage};
 use anywarp_sys::driver::*;
+use anywarp_sys::interface::Strided;
 
 use super::Reach;
 use super::rows::{Residence, Rows, Side};
-use crate::{Result, watch};
+use crate::Result;
 
 /// A copy.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Transfer {
     }
 
     pub(crate) fn addresses(&self) -> [u64; 2] {
-        [self.to.start, self.from.start]
+        self.rows().map(|rows| rows.address)
     }
 
     pub(crate) fn touches_host(&self) -> bool {
@@ -58,26 +58,20 @@ impl Transfer {
         self.to.residence == Residence::Device
     }
 
-    /// Tells the checker of the copy, just before it runs.
-    pub(crate) fn tell(&self, ticket: Option<&Ticket>) {
-        watch::with(ticket.filter(|_| self.bytes() > 0), |checker, ticket| {
-            let [to, from] = [self.to, self.from].map(|rows| rows.strided(self.extent));
-            checker.touched(ticket, "a copy", &[(to, Usage::CopyFrom(from))]);
-        });
+    /// Those of the target and of the source.
+    pub(crate) fn rows(&self) -> [Strided; 2] {
+        [self.to.bytes, self.from.bytes]
     }
 
     /// Copies, or gives the fault for its context.
     pub(crate) fn run(&self) -> Result {
-        if self.bytes() == 0 {
-            return Ok(());
-        }
         let reach = Reach::new();
         let (mut source, mut target) = (self.from.cursor(&reach, false), self.to.cursor(&reach, true));
         let code = if self.touches_host() { CUDA_ERROR_LAUNCH_FAILED } else { CUDA_ERROR_ILLEGAL_ADDRESS };
-        for (from, to) in self.from.each(self.extent).zip(self.to.each(self.extent)) {
+        for (from, to) in self.from.bytes.each_row().zip(self.to.bytes.each_row()) {
             let mut done = 0;
             while done < self.extent[0] {
-                let (from, to, left) = (from + done, to + done, self.extent[0] - done);
+                let (from, to, left) = (from.start + done, to.start + done, self.extent[0] - done);
                 let (from, size) = source.at(from, left).ok_or_else(|| Rows::lost(code, "copy", from))?;
                 let (to, size) = target.at(to, size).ok_or_else(|| Rows::lost(code, "copy", to))?;
                 // SAFETY: each end is held by `reach`, or is pageable and was vouched for to `new`.
@@ -95,8 +89,11 @@ impl Transfer {
             return None;
         }
         let [width, height, _] = self.extent;
-        let (start, residence) = (buffer.as_mut_ptr() as u64, Residence::Pageable);
-        let packed = Rows { start, pitch: width, layer: width * height, residence };
+        let (address, pitch, layer_pitch) = (buffer.as_mut_ptr() as u64, width, width * height);
+        let packed = Rows {
+            bytes: Strided { address, pitch, layer_pitch, ..self.to.bytes },
+            residence: Residence::Pageable,
+        };
         let (read, rest) = (Self { to: packed, ..*self }.run(), Self { from: packed, ..*self });
         Some(move || {
             let _buffer = buffer;

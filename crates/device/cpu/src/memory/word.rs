@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use anywarp_check::Usage;
 use anywarp_sys::driver::*;
 use anywarp_sys::interface::Strided;
 
@@ -11,7 +10,8 @@ use super::Kind;
 use super::cursor::Cursor;
 use super::reach::Reach;
 use super::rows::Rows;
-use crate::{Platform, Result, Stream, capture, ensure, watch};
+use crate::listener::Usage;
+use crate::{Platform, Result, Stream, capture, ensure, tell};
 
 /// An aligned word of 32 or 64 bits in memory that the device knows.
 #[derive(Clone, Copy)]
@@ -82,12 +82,10 @@ impl Stream {
     /// Writes a word in the stream's order.
     pub fn write_word(&self, word: Word, value: u64) -> Result {
         capture::forbid_on(self, "a stream memory operation")?;
-        let (context, ticket) = (self.context.clone(), self.ticket());
+        let (context, work) = (self.context.clone(), self.announce());
         let task = move || {
-            let width = if word.wide { 8 } else { 4 };
-            watch::with(ticket.as_ref(), |checker, ticket| {
-                checker.touched(ticket, "a memset", &[(Strided::linear(word.address, width), Usage::Set)]);
-            });
+            let bytes = Strided::linear(word.address, if word.wide { 8 } else { 4 });
+            tell(|it| _ = it.touched(&work, "a memset", &[(bytes, Usage::Set)]));
             context.fail_on(word.access(Some(value)).map(drop));
         };
         self.submit_quick(task).map(drop)
@@ -96,13 +94,13 @@ impl Stream {
     /// Holds the stream's later work until a word meets a condition.
     pub fn wait_word(&self, word: Word, condition: WordCondition, value: u64) -> Result {
         capture::forbid_on(self, "a stream memory operation")?;
-        let (context, ticket) = (self.context.clone(), self.ticket());
+        let (context, work) = (self.context.clone(), self.announce());
         let task = move || {
             let satisfied = || word.satisfies(condition, value).map_err(|error| context.fail_on(Err(error)));
             while satisfied() == Ok(false) && !context.failed() {
                 std::thread::sleep(Duration::from_micros(20));
             }
-            watch::with(ticket.as_ref(), |checker, ticket| checker.awaited(ticket, word.address));
+            tell(|it| it.ordered_after_word(&work, word.address));
         };
         self.submit(task).map(drop)
     }

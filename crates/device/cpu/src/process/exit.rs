@@ -67,7 +67,7 @@ fn wait_while_advancing(contexts: &[Arc<Context>], age: Duration) -> Vec<&Arc<Co
     let patience = || {
         let warps: u32 = contexts.iter().map(|context| context.backlog.running_warps()).sum();
         let plain = (PATIENCE.0 + FOR_EACH_WARP * warps + age * SLOWNESS).min(PATIENCE.1);
-        if watch::checker().is_some() { plain * CHECKED_SLOWNESS } else { plain }
+        if watch::checking().is_some() { plain * CHECKED_SLOWNESS } else { plain }
     };
     let pending = Vec::from_iter(contexts.iter().map(|context| context.pending()));
     let mut advanced = Instant::now();

@@ -9,7 +9,8 @@ use anywarp_sys::driver::*;
 use super::PROCESS;
 use super::state::State;
 use crate::engine::Engine;
-use crate::{Device, Error, Memory, Result, host};
+use crate::listener::Listeners;
+use crate::{Device, Error, Memory, Result, host, trace, watch};
 
 const MAX_DEVICES: usize = 32;
 const MAX_WORKERS: usize = 4096;
@@ -30,6 +31,7 @@ pub struct Platform {
     /// How many threads run one grid.
     pub(crate) workers: usize,
     pub(crate) blocking_launches: bool,
+    pub(crate) listeners: Listeners,
     pub(super) state: State,
 }
 
@@ -111,9 +113,10 @@ impl Platform {
             engine: setting("ANYWARP_ENGINE", str::parse)?.unwrap_or_default(),
             workers: number("ANYWARP_THREADS", MAX_WORKERS)?.unwrap_or_else(host::cores),
             blocking_launches: anywarp_launch::is_on("CUDA_LAUNCH_BLOCKING"),
+            listeners: Listeners { timeline: trace::Timeline::open(), checker: Default::default() },
             state: State::default(),
         };
-        crate::watch::start()?;
+        watch::start(&platform)?;
         Ok(platform)
     }
 }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use anywarp_check::Moment;
-
-use crate::{Context, Fill, Operation, Result, Stream, Transfer, capture, trace, watch};
+use crate::{Context, Fill, Operation, Result, Stream, Transfer, capture, tell};
 
 impl Stream {
     /// Copies in the stream's order. Pageable memory is finished with when this returns, as programs expect.
@@ -18,16 +16,16 @@ impl Stream {
         // The host must not wait where it need not: the stream may be running a kernel that waits for the host.
         match (!self.ahead().is_empty()).then(|| transfer.staged()).flatten() {
             Some(staged) => {
-                let (context, stream, ticket) = (self.context.clone(), self.handle(), self.ticket());
+                let (context, work) = (self.context.clone(), self.announce());
                 let task = move || {
-                    let _span = trace::copy(&context, stream, &transfer);
-                    transfer.tell(ticket.as_ref());
+                    let operation = Operation::Copy(Box::new(transfer));
+                    let _running = work.begin(&context, &operation);
                     context.fail_on(staged());
                 };
                 self.submit(task).map(drop)
             }
-            // That this waits is more than CUDA promises, so the checker is not told of it.
-            None if transfer.can_be_staged() => self.copy_now(&transfer).map(drop),
+            // That this waits is more than CUDA promises, so it is not told.
+            None if transfer.can_be_staged() => self.copy_now(&transfer, false),
             None => self.copy(transfer),
         }
     }
@@ -38,17 +36,18 @@ impl Stream {
         if !transfer.touches_host() {
             return self.copy_async(transfer);
         }
-        self.copy_now(&transfer).map(watch::host_saw)
+        self.copy_now(&transfer, true)
     }
 
-    /// Gives the checker's point after the copy.
-    fn copy_now(&self, transfer: &Transfer) -> Result<Option<Moment>> {
-        let ticket = self.ticket();
+    fn copy_now(&self, transfer: &Transfer, is_promised: bool) -> Result {
+        let (work, operation) = (self.announce(), Operation::Copy(Box::new(transfer.clone())));
         self.context.wait(self.ahead())?;
-        let _span = trace::copy(&self.context, self.handle(), transfer);
-        transfer.tell(ticket.as_ref());
+        let _running = work.begin(&self.context, &operation);
         transfer.run()?;
-        Ok(ticket.map(|ticket| ticket.end()))
+        if is_promised {
+            tell(|it| it.host_waited(&work.end));
+        }
+        Ok(())
     }
 
     /// Copies between devices, after the work that they have and before any that they get.
@@ -57,7 +56,7 @@ impl Stream {
         for context in ends.iter().chain([&self.context]) {
             context.wait_for_all()?;
         }
-        self.copy_now(&transfer).map(watch::host_saw)
+        self.copy_now(&transfer, true)
     }
 
     /// Sets memory in the stream's order.

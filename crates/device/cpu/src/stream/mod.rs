@@ -12,9 +12,10 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 pub(crate) use self::busy::Busy;
+use crate::listener::{Moment, Place, Queued};
 use crate::marker::Marker;
 use crate::queue::Queue;
-use crate::{Context, Handle, Operation, Platform, Result, capture, ensure, process, watch};
+use crate::{Context, Handle, Operation, Platform, Result, capture, ensure, process, tell};
 
 thread_local!(static PER_THREAD: RefCell<Vec<(Weak<Context>, Arc<Lane>)>> = const { RefCell::new(Vec::new()) });
 
@@ -102,7 +103,7 @@ impl Stream {
     /// Ends the handle. Work that is queued still runs.
     pub fn destroy(&self) {
         capture::leave(self);
-        self.unwatch();
+        tell(|it| it.destroyed(self));
         process().streams.remove(self.handle());
     }
 
@@ -162,6 +163,16 @@ impl Stream {
         markers
     }
 
+    /// All that CUDA promises is done before its next work starts.
+    pub(crate) fn moment(&self) -> Moment {
+        self.context.moment(Some(self))
+    }
+
+    /// Tells of its next work.
+    pub(crate) fn announce(&self) -> Queued {
+        Queued::new(Place::Stream(self))
+    }
+
     /// Queues a task, which runs even if the context fails, and gives the point just after it.
     pub(crate) fn submit(&self, task: impl FnOnce() + Send + 'static) -> Result<Marker> {
         self.context.backlog.note_work();
@@ -177,8 +188,12 @@ impl Stream {
     }
 
     /// Makes the stream's later work wait for a point in other work.
-    pub(crate) fn follow(&self, marker: Marker) -> Result {
-        if marker.reached() { Ok(()) } else { self.submit(move || marker.wait()).map(drop) }
+    pub(crate) fn follow(&self, mut moment: Moment, marker: Option<Marker>) -> Result {
+        moment.join(&self.moment());
+        tell(|it| it.ordered_after(self, &moment));
+        marker
+            .filter(|marker| !marker.reached())
+            .map_or(Ok(()), |marker| self.submit(move || marker.wait()).map(drop))
     }
 
     /// Runs a quick task now if nothing is ahead of it, and otherwise queues it and gives the point after it.
@@ -196,11 +211,12 @@ impl Stream {
             return Ok(());
         }
         operation.admit()?;
+        let work = self.announce();
         if matches!(&operation, Operation::Kernel(launch) if launch.is_brief()) {
             self.context.backlog.note_work();
             let _turn = self.take_turn();
             if self.implied().is_empty()
-                && self.lane.queue.run_if_idle(|| operation.run(&self.context, self.handle(), None))
+                && self.lane.queue.run_if_idle(|| operation.run(&self.context, &work))
             {
                 return Ok(());
             }
@@ -210,8 +226,8 @@ impl Stream {
             Operation::Fill(fill) => fill.bytes() <= INLINE_BYTES,
             _ => false,
         };
-        let (context, stream, ticket) = (self.context.clone(), self.handle(), self.ticket());
-        let task = move || operation.run(&context, stream, ticket.as_ref());
+        let context = self.context.clone();
+        let task = move || operation.run(&context, &work);
         if quick { self.submit_quick(task).map(drop) } else { self.submit(task).map(drop) }
     }
 
@@ -221,8 +237,7 @@ impl Stream {
     }
 
     fn wait_for_own(&self) -> Result {
-        let moment = self.moment();
-        self.context.wait(self.lane.queue.pending()).inspect(|()| watch::host_saw(moment))
+        self.context.wait_until(self.moment(), self.lane.queue.pending())
     }
 
     /// Calls a host function in the stream's order, unless the context fails first.
@@ -235,7 +250,7 @@ impl Stream {
         capture::forbid_on(self, "cuStreamAddCallback")?;
         let (context, moment) = (self.context.clone(), self.moment());
         let task = move || {
-            watch::host_saw(moment);
+            tell(|it| it.host_waited(&moment));
             context.flush_output();
             if process::may_call_back(&context) {
                 callback(context.check());
@@ -246,23 +261,14 @@ impl Stream {
 
     /// Waits for the stream's work.
     pub fn synchronize(&self) -> Result {
-        let moment = self.moment();
-        self.context.wait(self.unfinished("synchronising a stream")?)?;
-        watch::host_saw(moment);
-        crate::Platform::started().memory.trim_pools();
+        self.context.wait_until(self.moment(), self.unfinished("synchronising a stream")?)?;
+        Platform::started().memory.trim_pools();
         Ok(())
     }
 
     /// `CUDA_ERROR_NOT_READY` while the stream has work.
     pub fn query(&self) -> Result {
-        let moment = self.moment();
-        if self.unfinished("querying a stream")?.is_empty() {
-            watch::host_saw(moment);
-            return self.context.wait(None);
-        }
-        // Programs poll in a tight loop, on a core that the kernel could use.
-        std::thread::yield_now();
-        Err(CUDA_ERROR_NOT_READY.into())
+        self.context.query(self.moment(), self.unfinished("querying a stream")?.is_empty())
     }
 
     fn unfinished(&self, action: &str) -> Result<Markers> {

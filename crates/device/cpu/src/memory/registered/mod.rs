@@ -25,7 +25,7 @@ use self::substitute::Substitute;
 use super::{Allocation, Kind, Memory};
 use crate::host::maps::{self, Map};
 use crate::host::{faults, page_size};
-use crate::{Context, Result, capture, ensure, watch};
+use crate::{Context, Result, capture, ensure, tell};
 
 /// At most this many registrations are pinned at a time, since each lengthens the list of mappings that the next reads.
 const MOST_PINNED: usize = 256;
@@ -199,7 +199,7 @@ impl Memory {
         let new = Arc::new(new);
         self.allocations.write().insert(address, new.clone());
         drop(changing);
-        watch::allocated(&new);
+        tell(|it| it.allocated(&new));
         Ok(())
     }
 

@@ -1,30 +1,25 @@
 //! Under `anywarp check`, making a finding of the host's segmentation fault on one of the device's addresses.
 
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use anywarp_check::{Caller, Session};
+use anywarp_check::Caller;
 
+use crate::Platform;
 use crate::host::faults;
-use crate::{Platform, watch};
 
 /// The report may need a lock that the thread which faulted holds, so it is not awaited for ever.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// What walking the stack needs of one.
 const STACK_TO_WALK: usize = 16 << 10;
 
-struct Trap {
-    process: u32,
-    session: Arc<Session>,
-}
+/// The process that installed it. A child that it forks is not checked.
+static PROCESS: OnceLock<u32> = OnceLock::new();
 
-static TRAP: OnceLock<Trap> = OnceLock::new();
-
-pub(crate) fn install(session: Arc<Session>) {
-    if TRAP.set(Trap { process: std::process::id(), session }).is_ok() {
-        faults::intercept(notice);
-    }
+pub(super) fn install() {
+    PROCESS.get_or_init(std::process::id);
+    faults::intercept(notice);
 }
 
 /// The calls that led to the fault, unless this is a signal stack too small to find them on.
@@ -34,10 +29,10 @@ fn caller(context: &libc::ucontext_t) -> Caller {
 }
 
 /// The fault is in the program's own loads and stores, not in the allocator's, so this may allocate.
-fn report(trap: &'static Trap, address: u64, caller: Caller) {
+fn report(address: u64, caller: Caller) {
     let (done, finished) = mpsc::channel::<()>();
     let tell = move || {
-        watch::checker().inspect(|checker| checker.host_faulted(&trap.session, address, &caller));
+        super::whole_program().inspect(|(checker, session)| checker.host_faulted(session, address, &caller));
         drop(done);
     };
     if thread::Builder::new().name("anywarp-fault".into()).spawn(tell).is_ok() {
@@ -46,10 +41,10 @@ fn report(trap: &'static Trap, address: u64, caller: Caller) {
 }
 
 fn notice(address: u64, context: &mut libc::ucontext_t) -> bool {
-    if let Some(trap) = TRAP.get().filter(|trap| trap.process == std::process::id())
+    if PROCESS.get() == Some(&std::process::id())
         && Platform::get().is_ok_and(|platform| platform.memory.is_ours(address))
     {
-        report(trap, address, caller(context));
+        report(address, caller(context));
     }
     false
 }
