@@ -135,35 +135,20 @@ both_forms! { fill, fill_async:
 }
 
 impl Api {
+    fn copy_row(self, target: Result<Side>, source: Result<Side>, size: usize) -> Result {
+        self.default_stream()?.copy(transfer(target?, source?, [size, 1, 1])?)
+    }
+
     pub fn cuMemcpyDtoA_v2(self, to: Arc<Array>, at: u64, from: u64, size: usize) -> Result {
-        self.default_stream()?.copy(transfer(
-            in_row(&to, at, size)?,
-            Side::linear(OnDevice, from),
-            [size, 1, 1],
-        )?)
+        self.copy_row(in_row(&to, at, size), Ok(Side::linear(OnDevice, from)), size)
     }
 
     pub fn cuMemcpyAtoD_v2(self, to: u64, from: Arc<Array>, at: u64, size: usize) -> Result {
-        self.default_stream()?.copy(transfer(
-            Side::linear(OnDevice, to),
-            in_row(&from, at, size)?,
-            [size, 1, 1],
-        )?)
+        self.copy_row(Ok(Side::linear(OnDevice, to)), in_row(&from, at, size), size)
     }
 
-    pub fn cuMemcpyAtoA_v2(
-        self,
-        to: Arc<Array>,
-        to_at: u64,
-        from: Arc<Array>,
-        at: u64,
-        size: usize,
-    ) -> Result {
-        self.default_stream()?.copy(transfer(
-            in_row(&to, to_at, size)?,
-            in_row(&from, at, size)?,
-            [size, 1, 1],
-        )?)
+    pub fn cuMemcpyAtoA_v2(self, to: Arc<Array>, x: u64, from: Arc<Array>, at: u64, size: usize) -> Result {
+        self.copy_row(in_row(&to, x, size), in_row(&from, at, size), size)
     }
 
     pub fn cuMemcpy2DUnaligned_v2(self, params: In<CUDA_MEMCPY2D>) -> Result {

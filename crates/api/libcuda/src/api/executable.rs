@@ -5,7 +5,7 @@ use super::prelude::*;
 
 type Exec = Arc<Executable>;
 
-fn set(executable: &Executable, node: Handle, params: impl Params) -> Result {
+pub(super) fn set(executable: &Executable, node: Handle, params: impl Params) -> Result {
     executable.set(node, params.operation(Some(&executable.operation(node)?))?)
 }
 
@@ -130,53 +130,6 @@ impl Api {
         // SAFETY: the type says which member of the union the caller filled in.
         let child = Graph::find(handle(unsafe { params.anon.graph.graph }))?;
         self.cuGraphExecChildGraphNodeSetParams(executable, node, child)
-    }
-
-    pub fn cuGraphExecKernelNodeSetParams(
-        self,
-        executable: Exec,
-        node: Handle,
-        params: In<CUDA_KERNEL_NODE_PARAMS_v1>,
-    ) -> Result {
-        set(&executable, node, params)
-    }
-
-    pub fn cuGraphExecKernelNodeSetParams_v2(
-        self,
-        executable: Exec,
-        node: Handle,
-        params: In<CUDA_KERNEL_NODE_PARAMS>,
-    ) -> Result {
-        set(&executable, node, params)
-    }
-
-    pub fn cuGraphExecMemcpyNodeSetParams(
-        self,
-        executable: Exec,
-        node: Handle,
-        params: In<CUDA_MEMCPY3D>,
-        _: Handle,
-    ) -> Result {
-        set(&executable, node, params)
-    }
-
-    pub fn cuGraphExecMemsetNodeSetParams(
-        self,
-        executable: Exec,
-        node: Handle,
-        params: In<CUDA_MEMSET_NODE_PARAMS>,
-        _: Handle,
-    ) -> Result {
-        set(&executable, node, params)
-    }
-
-    pub fn cuGraphExecHostNodeSetParams(
-        self,
-        executable: Exec,
-        node: Handle,
-        params: In<CUDA_HOST_NODE_PARAMS>,
-    ) -> Result {
-        set(&executable, node, params)
     }
 
     pub fn cuGraphExecChildGraphNodeSetParams(

@@ -62,6 +62,32 @@ fn give_nodes(
 type Nodes = List<CUgraphNode>;
 type Edges = List<CUgraphEdgeData>;
 
+/// Defines both versions of each call about edges. The first is the second with no array for the edges' data.
+macro_rules! both_versions {
+    ($($old:ident, $new:ident($($arg:ident: $ty:ty),*; $data:ident, $count:ident: $size:ty) => $body:expr;)*) => {
+        impl Api {$(
+            pub fn $old(self, $($arg: $ty,)* $count: $size) -> Result {
+                self.$new($($arg,)* List::NULL, $count)
+            }
+
+            pub fn $new(self, $($arg: $ty,)* $data: Edges, $count: $size) -> Result {
+                $body
+            }
+        )*}
+    };
+}
+
+both_versions! {
+    cuGraphNodeGetDependencies, cuGraphNodeGetDependencies_v2(node: Node, nodes: Nodes; data, count: Out<usize>)
+        => give(&node.dependencies()?, &nodes, &data, &count);
+    cuGraphNodeGetDependentNodes, cuGraphNodeGetDependentNodes_v2(node: Node, nodes: Nodes; data, count: Out<usize>)
+        => give(&node.dependents(), &nodes, &data, &count);
+    cuGraphAddDependencies, cuGraphAddDependencies_v2(graph: Arc<Graph>, from: Nodes, to: Nodes; data, count: usize)
+        => graph.connect(&edges(from, to, data, count)?);
+    cuGraphRemoveDependencies, cuGraphRemoveDependencies_v2(graph: Arc<Graph>, from: Nodes, to: Nodes; data, count: usize)
+        => graph.disconnect(&edges(from, to, data, count)?);
+}
+
 impl Api {
     pub fn cuGraphCreate(self, graph: Out<CUgraph>, flags: c_uint) -> Result {
         ensure(flags == 0)?;
@@ -119,70 +145,6 @@ impl Api {
         give(&sources, &from, &data, &count)?;
         count.set(room)?;
         give_nodes(targets, &to, &count)
-    }
-
-    pub fn cuGraphNodeGetDependencies(self, node: Node, nodes: Nodes, count: Out<usize>) -> Result {
-        self.cuGraphNodeGetDependencies_v2(node, nodes, List::NULL, count)
-    }
-
-    pub fn cuGraphNodeGetDependencies_v2(
-        self,
-        node: Node,
-        nodes: Nodes,
-        data: Edges,
-        count: Out<usize>,
-    ) -> Result {
-        give(&node.dependencies()?, &nodes, &data, &count)
-    }
-
-    pub fn cuGraphNodeGetDependentNodes(self, node: Node, nodes: Nodes, count: Out<usize>) -> Result {
-        self.cuGraphNodeGetDependentNodes_v2(node, nodes, List::NULL, count)
-    }
-
-    pub fn cuGraphNodeGetDependentNodes_v2(
-        self,
-        node: Node,
-        nodes: Nodes,
-        data: Edges,
-        count: Out<usize>,
-    ) -> Result {
-        give(&node.dependents(), &nodes, &data, &count)
-    }
-
-    pub fn cuGraphAddDependencies(self, graph: Arc<Graph>, from: Nodes, to: Nodes, count: usize) -> Result {
-        self.cuGraphAddDependencies_v2(graph, from, to, List::NULL, count)
-    }
-
-    pub fn cuGraphAddDependencies_v2(
-        self,
-        graph: Arc<Graph>,
-        from: Nodes,
-        to: Nodes,
-        data: Edges,
-        count: usize,
-    ) -> Result {
-        graph.connect(&edges(from, to, data, count)?)
-    }
-
-    pub fn cuGraphRemoveDependencies(
-        self,
-        graph: Arc<Graph>,
-        from: Nodes,
-        to: Nodes,
-        count: usize,
-    ) -> Result {
-        self.cuGraphRemoveDependencies_v2(graph, from, to, List::NULL, count)
-    }
-
-    pub fn cuGraphRemoveDependencies_v2(
-        self,
-        graph: Arc<Graph>,
-        from: Nodes,
-        to: Nodes,
-        data: Edges,
-        count: usize,
-    ) -> Result {
-        graph.disconnect(&edges(from, to, data, count)?)
     }
 
     pub fn cuGraphDebugDotPrint(self, graph: Arc<Graph>, path: &CStr, flags: c_uint) -> Result {

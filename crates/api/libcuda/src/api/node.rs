@@ -200,6 +200,29 @@ adders! {
     cuGraphAddMemFreeNode(address: u64) => Operation::Free(GraphMemory::at(address)?);
 }
 
+/// Defines the calls that set a node's parameters, in a graph and in an executable. The second may take a context.
+macro_rules! setters {
+    ($($in_graph:ident, $in_executable:ident($params:ty $(, $context:ty)?);)*) => {
+        impl Api {$(
+            pub fn $in_graph(self, node: Node, params: In<$params>) -> Result {
+                set(&node, params)
+            }
+
+            pub fn $in_executable(self, of: Arc<Executable>, node: Handle, params: In<$params> $(, _: $context)?) -> Result {
+                super::executable::set(&of, node, params)
+            }
+        )*}
+    };
+}
+
+setters! {
+    cuGraphKernelNodeSetParams, cuGraphExecKernelNodeSetParams(CUDA_KERNEL_NODE_PARAMS_v1);
+    cuGraphKernelNodeSetParams_v2, cuGraphExecKernelNodeSetParams_v2(CUDA_KERNEL_NODE_PARAMS);
+    cuGraphMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams(CUDA_MEMCPY3D, Handle);
+    cuGraphMemsetNodeSetParams, cuGraphExecMemsetNodeSetParams(CUDA_MEMSET_NODE_PARAMS, Handle);
+    cuGraphHostNodeSetParams, cuGraphExecHostNodeSetParams(CUDA_HOST_NODE_PARAMS);
+}
+
 impl Api {
     pub fn cuGraphAddMemAllocNode(
         self,
@@ -247,26 +270,6 @@ impl Api {
     }
 
     pub fn cuGraphNodeSetParams(self, node: Node, params: In<CUgraphNodeParams>) -> Result {
-        set(&node, params)
-    }
-
-    pub fn cuGraphKernelNodeSetParams(self, node: Node, params: In<CUDA_KERNEL_NODE_PARAMS_v1>) -> Result {
-        set(&node, params)
-    }
-
-    pub fn cuGraphKernelNodeSetParams_v2(self, node: Node, params: In<CUDA_KERNEL_NODE_PARAMS>) -> Result {
-        set(&node, params)
-    }
-
-    pub fn cuGraphMemcpyNodeSetParams(self, node: Node, params: In<CUDA_MEMCPY3D>) -> Result {
-        set(&node, params)
-    }
-
-    pub fn cuGraphMemsetNodeSetParams(self, node: Node, params: In<CUDA_MEMSET_NODE_PARAMS>) -> Result {
-        set(&node, params)
-    }
-
-    pub fn cuGraphHostNodeSetParams(self, node: Node, params: In<CUDA_HOST_NODE_PARAMS>) -> Result {
         set(&node, params)
     }
 
