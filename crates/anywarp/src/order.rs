@@ -56,7 +56,7 @@ pub(crate) struct Touch {
 
 /// All the reads, or all the writes, that one stream may still have to do on one resource.
 struct Use {
-    lane: usize,
+    number: usize,
     span: Span,
     writes: bool,
     latest: u64,
@@ -64,18 +64,18 @@ struct Use {
 
 /// A stream. Its number is given to another once it has closed.
 #[derive(Default)]
-struct Lane {
+struct StreamState {
     stream: Option<Handle<CUstream>>,
     /// What was submitted up to this time is known to be complete.
     finished: u64,
-    /// For each other lane, the time up to which this one already comes after it.
+    /// For each other stream, the time up to which this one already comes after it.
     after: Vec<u64>,
 }
 
 #[derive(Default)]
 pub(crate) struct Tracker {
     clock: u64,
-    lanes: Vec<Lane>,
+    streams: Vec<StreamState>,
     uses: Vec<SmallVec<[Use; 2]>>,
     vacant: Vec<usize>,
 }
@@ -97,47 +97,47 @@ impl Tracker {
         self.vacant.push(resource);
     }
 
-    pub(crate) fn open_lane(&mut self, stream: CUstream) -> usize {
-        let lane = self.lanes.iter().position(|lane| lane.stream.is_none()).unwrap_or_else(|| {
-            self.lanes.push(Lane::default());
-            self.lanes.len() - 1
+    pub(crate) fn open_stream(&mut self, stream: CUstream) -> usize {
+        let number = self.streams.iter().position(|it| it.stream.is_none()).unwrap_or_else(|| {
+            self.streams.push(StreamState::default());
+            self.streams.len() - 1
         });
-        self.lanes[lane].stream = Some(Handle(stream));
-        lane
+        self.streams[number].stream = Some(Handle(stream));
+        number
     }
 
     /// The stream must be idle.
-    pub(crate) fn close_lane(&mut self, lane: usize) {
-        self.lanes[lane] = Lane { finished: self.clock, ..Lane::default() };
+    pub(crate) fn close_stream(&mut self, number: usize) {
+        self.streams[number] = StreamState { finished: self.clock, ..StreamState::default() };
     }
 
-    pub(crate) fn finish(&mut self, lane: usize, time: u64) {
-        let finished = &mut self.lanes[lane].finished;
+    pub(crate) fn finish(&mut self, number: usize, time: u64) {
+        let finished = &mut self.streams[number].finished;
         *finished = time.max(*finished);
     }
 
-    /// Makes `lane` wait for whatever conflicts with `touches`, and notes them as its own. The caller
+    /// Makes a stream wait for whatever conflicts with `touches`, and notes them as its own. The caller
     /// submits the work before it unlocks the tracker.
     #[inline]
     pub(crate) fn order(
         &mut self,
         driver: &Driver,
-        lane: usize,
+        number: usize,
         mut touches: impl Iterator<Item = Touch>,
     ) -> Answer {
         self.clock += 1;
-        touches.try_for_each(|touch| self.order_one(driver, lane, touch))
+        touches.try_for_each(|touch| self.order_one(driver, number, touch))
     }
 
     #[inline]
-    fn order_one(&mut self, driver: &Driver, lane: usize, touch: Touch) -> Answer {
-        while let Some(other) = self.ahead_of(lane, touch) {
-            self.wait(driver, lane, other)?;
+    fn order_one(&mut self, driver: &Driver, number: usize, touch: Touch) -> Answer {
+        while let Some(other) = self.ahead_of(number, touch) {
+            self.wait(driver, number, other)?;
         }
         let uses = &mut self.uses[touch.resource];
-        let new = Use { lane, span: touch.span, writes: touch.writes, latest: self.clock };
-        match uses.iter_mut().find(|old| old.lane == lane && old.writes == touch.writes) {
-            Some(old) if old.latest <= self.lanes[lane].finished => *old = new,
+        let new = Use { number, span: touch.span, writes: touch.writes, latest: self.clock };
+        match uses.iter_mut().find(|old| old.number == number && old.writes == touch.writes) {
+            Some(old) if old.latest <= self.streams[number].finished => *old = new,
             Some(old) => *old = Use { span: old.span.hull(new.span), ..new },
             None => uses.push(new),
         }
@@ -145,41 +145,41 @@ impl Tracker {
     }
 
     #[inline]
-    fn ahead_of(&self, lane: usize, touch: Touch) -> Option<usize> {
+    fn ahead_of(&self, number: usize, touch: Touch) -> Option<usize> {
         let unordered = |old: &&Use| {
-            old.lane != lane
+            old.number != number
                 && self.is_pending(old)
                 && conflict(old, touch)
-                && old.latest > self.lanes[lane].after.get(old.lane).copied().unwrap_or(0)
+                && old.latest > self.streams[number].after.get(old.number).copied().unwrap_or(0)
         };
-        self.uses[touch.resource].iter().find(unordered).map(|old| old.lane)
+        self.uses[touch.resource].iter().find(unordered).map(|old| old.number)
     }
 
     fn is_pending(&self, old: &Use) -> bool {
-        old.latest > self.lanes[old.lane].finished
+        old.latest > self.streams[old.number].finished
     }
 
     #[cold]
-    fn wait(&mut self, driver: &Driver, lane: usize, other: usize) -> Answer {
+    fn wait(&mut self, driver: &Driver, number: usize, other: usize) -> Answer {
         let marker = self.mark(driver, other)?;
-        // SAFETY: the lane is open, so its stream lives.
-        unsafe { driver.cuStreamWaitEvent(self.stream(lane), marker.event, 0) }?;
-        let after = &mut self.lanes[lane].after;
+        // SAFETY: the stream is open.
+        unsafe { driver.cuStreamWaitEvent(self.stream(number), marker.event, 0) }?;
+        let after = &mut self.streams[number].after;
         after.resize(after.len().max(other + 1), 0);
         after[other] = self.clock;
         Ok(())
     }
 
-    fn stream(&self, lane: usize) -> CUstream {
-        self.lanes[lane].stream.expect("a closed lane has no pending work, and gets none").0
+    fn stream(&self, number: usize) -> CUstream {
+        self.streams[number].stream.expect("a closed stream has no pending work, and gets none").0
     }
 
-    fn mark<'a>(&self, driver: &'a Driver, lane: usize) -> Answer<Marker<'a>> {
-        // SAFETY: the pointer is to a local, and the lane's stream lives.
+    fn mark<'a>(&self, driver: &'a Driver, number: usize) -> Answer<Marker<'a>> {
+        // SAFETY: the pointer is to a local, and the stream lives.
         unsafe {
             let event = output(|out| driver.cuEventCreate(out, CU_EVENT_DISABLE_TIMING))?;
-            let marker = Marker { driver, event, lane };
-            driver.cuEventRecord(event, self.stream(lane)).map(|()| marker)
+            let marker = Marker { driver, event, number };
+            driver.cuEventRecord(event, self.stream(number)).map(|()| marker)
         }
     }
 
@@ -195,13 +195,13 @@ impl Tracker {
             locked.is_pending(old)
                 && touch.is_none_or(|(span, writes)| conflict(old, Touch { resource, span, writes }))
         };
-        let markers = locked.uses[resource].iter().filter(blocks).map(|old| locked.mark(driver, old.lane));
+        let markers = locked.uses[resource].iter().filter(blocks).map(|old| locked.mark(driver, old.number));
         let (markers, time) = (markers.collect::<Answer<Vec<_>>>()?, locked.clock);
         drop(locked);
         for marker in markers {
             // SAFETY: the marker keeps the event alive.
             unsafe { driver.cuEventSynchronize(marker.event) }?;
-            tracker.lock().finish(marker.lane, time);
+            tracker.lock().finish(marker.number, time);
         }
         Ok(())
     }
@@ -211,11 +211,11 @@ fn conflict(old: &Use, touch: Touch) -> bool {
     (old.writes || touch.writes) && old.span.overlaps(touch.span)
 }
 
-/// An event at what is now the end of a lane.
+/// An event at what is now the end of a stream.
 struct Marker<'a> {
     driver: &'a Driver,
     event: CUevent,
-    lane: usize,
+    number: usize,
 }
 
 impl Drop for Marker<'_> {

@@ -27,7 +27,7 @@ use crate::{Destination, Device, Error, ErrorKind, Pinned, Queue, Result, Shape,
 pub struct Stream {
     pub(crate) context: &'static Context,
     pub(crate) raw: Handle<CUstream>,
-    lane: usize,
+    number: usize,
     owned: bool,
 }
 
@@ -50,7 +50,7 @@ impl Device {
 
 impl Stream {
     fn over(context: &'static Context, raw: CUstream, owned: bool) -> Self {
-        Self { context, raw: Handle(raw), lane: context.tracker.lock().open_lane(raw), owned }
+        Self { context, raw: Handle(raw), number: context.tracker.lock().open_stream(raw), owned }
     }
 
     /// Wraps a `CUstream` of another library, or the legacy default stream if `raw` is null. Dropping the
@@ -118,7 +118,7 @@ impl Stream {
         let time = self.context.tracker.lock().now();
         // SAFETY: the stream lives.
         self.context.call("wait for a stream", |driver| unsafe { driver.cuStreamSynchronize(self.raw.0) })?;
-        self.context.tracker.lock().finish(self.lane, time);
+        self.context.tracker.lock().finish(self.number, time);
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Stream {
     ) -> Result<()> {
         self.context.call(what, |driver| {
             let mut tracker = self.context.tracker.lock();
-            tracker.order(driver, self.lane, touches)?;
+            tracker.order(driver, self.number, touches)?;
             work(driver, self.raw.0)
         })
     }
@@ -200,7 +200,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // Waiting fails only after a fault, which has stopped all work.
         let _ = self.synchronize();
-        self.context.tracker.lock().close_lane(self.lane);
+        self.context.tracker.lock().close_stream(self.number);
         if self.owned {
             // SAFETY: the stream is ours, and the tracker has forgotten it.
             let _ = self.context.call("release", |driver| unsafe { driver.cuStreamDestroy_v2(self.raw.0) });

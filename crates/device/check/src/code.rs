@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use crate::source::{is_empty_loop, is_toolkit, own_lines};
 
 /// A kernel, lowered for checking.
-pub struct Code {
+pub struct CheckedKernel {
     pub(crate) id: u32,
     pub(crate) name: String,
     /// The kernel itself.
@@ -74,7 +74,7 @@ pub(crate) fn variable_name(symbol: &str) -> String {
     name.rsplit_once(")::").map_or(&*name, |(_, own)| own).into()
 }
 
-impl Code {
+impl CheckedKernel {
     /// Lowers the kernel with this symbol name.
     pub fn new(
         module: &Module,

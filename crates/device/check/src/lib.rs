@@ -28,7 +28,7 @@ mod world;
 
 pub use crate::allocations::Source;
 pub use crate::caller::Caller;
-pub use crate::code::Code;
+pub use crate::code::CheckedKernel;
 pub use crate::journal::Journal;
 pub use crate::kernel::Failure;
 pub use crate::order::{Moment, Ticket};

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anywarp_findings::Site;
 use anywarp_launch::Dim3;
 
-use crate::Code;
+use crate::CheckedKernel;
 
 /// A kernel and the shape of its launch. Its blocks are numbered a cluster at a time.
 pub(crate) struct Shape {
-    pub code: Arc<Code>,
+    pub code: Arc<CheckedKernel>,
     pub block: Dim3,
     pub cluster: Dim3,
     /// The grid, in clusters.

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use anywarp_check::{Caller, Checker, Code, Moment, Session, Source, Usage};
+use anywarp_check::{Caller, CheckedKernel, Checker, Moment, Session, Source, Usage};
 use anywarp_exec::{Device, Job, Mapping};
 use anywarp_launch::Dim3;
 use anywarp_sys::interface::Strided;
@@ -77,7 +77,7 @@ fn held_after(rounds: u32) -> [isize; 2] {
         device: &NoMemory,
     };
     let (module, before) = (anywarp_ptx::Module::parse(text).unwrap(), HELD.get());
-    let code = Code::new(&module, &anywarp_lower::Globals::new(&module), "idle", 1024).unwrap();
+    let code = CheckedKernel::new(&module, &anywarp_lower::Globals::new(&module), "idle", 1024).unwrap();
     let (checker, session) = (Checker::default(), Session::new(Default::default(), None));
     for round in 0..rounds {
         checker.allocated(ADDRESS..ADDRESS + 64, Source::Device, None);

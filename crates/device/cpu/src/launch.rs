@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anywarp_check::Failure;
+use anywarp_check::{CheckedKernel, Failure};
 use anywarp_exec::{Job, Program};
 use anywarp_launch::{
     Arguments, Dim3, KernelInfo, LaunchConfig, LaunchEvent, Occupancy, ParamKind, Reason, Refusal,
@@ -15,7 +15,7 @@ use anywarp_sys::driver::*;
 use crate::context::Services;
 use crate::engine::Engine;
 use crate::listener::Queued;
-use crate::memory::Block;
+use crate::memory::Piece;
 use crate::progress::Task;
 use crate::{
     Error, Event, Function, Handle, Operation, Platform, Result, Stream, engine, ensure, fault, refusals,
@@ -41,7 +41,7 @@ pub struct Launch {
 
 enum Runner {
     Engine(Arc<dyn Program>),
-    Checker(Arc<anywarp_check::Code>),
+    Checker(Arc<CheckedKernel>),
 }
 
 impl Launch {
@@ -131,7 +131,7 @@ impl Launch {
     /// Runs the grid to its end. A failure becomes the sticky error of the kernel's context.
     pub(crate) fn run(&self, work: &Queued) -> Result {
         let context = self.function.context();
-        let workspace = self.config.attributes.cooperative.then(Block::scratch);
+        let workspace = self.config.attributes.cooperative.then(Piece::scratch);
         let mut workspace = workspace.transpose().inspect_err(|_| tell(|it| it.abandoned(work, None)))?;
         if let Some(workspace) = &mut workspace {
             workspace.zeroed()[0] = Self::WORKSPACE as u8;
@@ -236,7 +236,7 @@ impl Stream {
         }
         let streams: Vec<_> = launches.iter().map(|(stream, _)| stream.clone()).collect();
         let meet = |wanted: bool| {
-            let ends = streams.iter().filter(|_| wanted).map(|it| (it.moment(), it.lane.queue.pending()));
+            let ends = streams.iter().filter(|_| wanted).map(|it| (it.moment(), it.core.queue.pending()));
             let ends = Vec::from_iter(ends);
             streams.iter().try_for_each(|it| ends.iter().cloned().try_for_each(|end| it.follow(end.0, end.1)))
         };

@@ -148,11 +148,11 @@ impl Operation {
                 }
             }
             Self::Allocate(memory) => {
-                memory.block.allocated();
+                memory.piece.allocated();
                 tell(|it| it.allocated_by(work, memory.address()..memory.address() + memory.size));
             }
             Self::Free(memory) => {
-                memory.block.freed();
+                memory.piece.freed();
                 tell(|it| it.freed_by(work, memory.address()));
             }
             Self::Child(_) | Self::Empty | Self::Wait(_) | Self::Record(_) => {}

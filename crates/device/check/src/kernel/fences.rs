@@ -6,7 +6,7 @@
 use anywarp_exec::{Turn, lanes};
 use anywarp_ir::{Order, Scope, Var};
 
-use super::threads::{Block, ByReach, Cluster, InFlight, level};
+use super::threads::{BlockState, ByReach, Cluster, InFlight, level};
 use super::touch::Touch;
 use super::{Launch, Watcher};
 use crate::clock::{Clock, Key};
@@ -40,7 +40,7 @@ impl Launch<'_> {
     }
 
     /// All that happens before a lane's next instruction.
-    fn past(&self, block: &Block, warp: usize, lane: usize, now: u32) -> Clock {
+    fn past(&self, block: &BlockState, warp: usize, lane: usize, now: u32) -> Clock {
         let mut past = block.progress(warp, 1 << lane, now);
         past.join(&self.work.after);
         block.warps[warp].view(lane).inspect(|view| past.join(&view.known));
@@ -52,7 +52,7 @@ impl Launch<'_> {
 pub(super) struct Exchange<'a> {
     pub launch: &'a Launch<'a>,
     pub order: &'a mut crate::order::Order,
-    pub block: &'a mut Block,
+    pub block: &'a mut BlockState,
     pub rank: usize,
     pub warp: usize,
     pub lane: usize,
@@ -197,7 +197,7 @@ impl Watcher<'_> {
     pub(super) fn await_copies(&mut self, turn: &impl Turn, count: Option<Var>) {
         let (cluster, rank, warp) = self.at;
         let Cluster { blocks, shared, .. } = &mut self.clusters[cluster];
-        let Block { serial, time, warps, .. } = &mut blocks[rank];
+        let BlockState { serial, time, warps, .. } = &mut blocks[rank];
         let is_done = |copy: &mut InFlight| {
             turn.mask() >> copy.lane & 1 == 1
                 && count.is_none_or(|count| u64::from(copy.age) > turn.register(count)[copy.lane].get())

@@ -30,7 +30,7 @@ use rustc_hash::FxHashMap;
 
 use self::marks::{Marks, Tag};
 use self::stalls::FIRST_NOTE;
-use self::threads::{Block, Cluster};
+use self::threads::{BlockState, Cluster};
 use self::touch::Touch;
 use self::unset_reads::UnsetReads;
 use crate::history::Conflict;
@@ -38,7 +38,7 @@ use crate::journal::Slot;
 use crate::order::{What, Work};
 use crate::shadow::Shadow;
 use crate::shape::Shape;
-use crate::{Checker, Code, Session, Ticket};
+use crate::{CheckedKernel, Checker, Session, Ticket};
 
 /// How many basic blocks run between looks at the time.
 const STEPS_PER_LOOK: u32 = 1024;
@@ -98,7 +98,7 @@ impl Checker {
     pub fn launch(
         &self,
         ticket: &Ticket,
-        code: &Arc<Code>,
+        code: &Arc<CheckedKernel>,
         block: Dim3,
         job: &Job<'_>,
     ) -> Result<(), Failure> {
@@ -153,12 +153,12 @@ impl Checker {
 
 impl Watcher<'_> {
     #[inline]
-    fn block(&self) -> &Block {
+    fn block(&self) -> &BlockState {
         &self.clusters[self.at.0].blocks[self.at.1]
     }
 
     #[inline]
-    fn block_mut(&mut self) -> &mut Block {
+    fn block_mut(&mut self) -> &mut BlockState {
         &mut self.clusters[self.at.0].blocks[self.at.1]
     }
 
@@ -189,7 +189,7 @@ impl Watcher<'_> {
         let block = |rank| {
             let marks = self.spare_marks.pop().unwrap_or_else(|| vec![Marks::default(); *slots]);
             let serial = work.first_block.wrapping_add(first).wrapping_add(rank);
-            Block::new(serial, shape.block.volume() as u32, marks, shape.code.kernel.local_size > 0)
+            BlockState::new(serial, shape.block.volume() as u32, marks, shape.code.kernel.local_size > 0)
         };
         let blocks: Vec<_> = (0..shape.cluster_size()).map(block).collect();
         let shared = blocks.iter().map(|_| Shadow::new(true)).collect();

@@ -137,7 +137,7 @@ pub(super) struct Barrier {
     pub arrived: [u32; WARP],
 }
 
-pub(super) struct Block {
+pub(super) struct BlockState {
     pub serial: u32,
     pub time: u32,
     /// The time of its last whole `__syncthreads`.
@@ -152,7 +152,7 @@ pub(super) struct Block {
     pub live: u32,
 }
 
-impl Block {
+impl BlockState {
     pub(super) fn new(serial: u32, threads: u32, marks: Vec<Marks>, has_locals: bool) -> Self {
         let warp =
             |first| Warp { live: u32::MAX >> 32_u32.saturating_sub(threads - first), ..Warp::default() };
@@ -191,7 +191,7 @@ impl Block {
 pub(super) struct Cluster {
     /// The position of its first block in the launch.
     pub first: u32,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<BlockState>,
     /// Each block's shared memory.
     pub shared: Vec<Shadow>,
     /// What has arrived at the cluster's barrier, in even and in odd phases.

@@ -9,7 +9,7 @@ use anywarp_ir::{Barrier, Collective, Inst, Op, Ty, WARP};
 
 use super::Watcher;
 use super::marks::{Cause, Mark};
-use super::threads::{Block, Seat, View};
+use super::threads::{BlockState, Seat, View};
 
 impl Watcher<'_> {
     pub(super) fn begin_wait(&mut self, turn: &impl Turn, inst: &Inst) {
@@ -131,7 +131,7 @@ impl Watcher<'_> {
     }
 }
 
-impl Block {
+impl BlockState {
     /// Orders some lanes of a warp with each other.
     fn synchronise(&mut self, warp: usize, mask: u32) {
         let mut sum = View::default();

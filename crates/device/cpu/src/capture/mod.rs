@@ -43,7 +43,7 @@ pub(crate) struct Member {
 
 impl Member {
     fn new(stream: &Stream) -> Self {
-        let blocking = stream.lane.blocking();
+        let blocking = stream.core.blocking();
         Self {
             context: stream.context.id,
             stream: stream.handle(),

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use anywarp_check::CheckedKernel;
 use anywarp_launch::{KernelInfo, KernelSettings, Occupancy};
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use super::module::Instance;
 use super::settings::Settings;
 use super::staged::Staged;
-use super::{Code, Kernel};
+use super::{Kernel, ModuleCode};
 use crate::engine::KernelCode;
 use crate::{Context, Handle, Platform, Result, process};
 
@@ -94,7 +95,7 @@ impl Function {
         self.instance.code.lowered(self.index, self.stack()?)
     }
 
-    pub(crate) fn checked_code(&self) -> Result<Arc<anywarp_check::Code>> {
+    pub(crate) fn checked_code(&self) -> Result<Arc<CheckedKernel>> {
         self.instance.code.checked(self.index, self.stack()?)
     }
 
@@ -116,7 +117,7 @@ impl Function {
     }
 
     /// Its module's code, and which of the entries there it is.
-    pub(super) fn entry(&self) -> (&Code, usize) {
+    pub(super) fn entry(&self) -> (&ModuleCode, usize) {
         (&self.instance.code, self.index)
     }
 

@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 
 use super::settings::Settings;
 use super::variables::{Variable, Variables};
-use super::{Code, Function, Module};
+use super::{Function, Module, ModuleCode};
 use crate::{Context, Device, Error, Handle, Platform, Result, process};
 
 /// A loaded library.
 pub struct Library {
     /// Its handle.
     pub handle: Handle,
-    code: Result<Arc<Code>>,
+    code: Result<Arc<ModuleCode>>,
     kernels: Vec<Arc<Kernel>>,
     modules: Mutex<Vec<Arc<Module>>>,
     /// Made on first use. They outlast every context.
@@ -29,7 +29,7 @@ pub struct Kernel {
     /// Its handle.
     pub handle: Handle,
     library: Weak<Library>,
-    code: Arc<Code>,
+    code: Arc<ModuleCode>,
     index: usize,
     /// By device.
     settings: Mutex<Vec<Settings>>,
@@ -38,9 +38,9 @@ pub struct Kernel {
 impl Library {
     /// Loads an image. As with NVIDIA's driver, a bad one fails only when the library is used.
     pub fn load(image: &Image) -> Result<Arc<Self>> {
-        let (devices, code) = (Platform::get()?.devices.len(), Code::load(image));
+        let (devices, code) = (Platform::get()?.devices.len(), ModuleCode::load(image));
         let library = Arc::new_cyclic(|library: &Weak<Self>| {
-            let kernel = |code: &Arc<Code>, index| {
+            let kernel = |code: &Arc<ModuleCode>, index| {
                 let (handle, settings) = (Handle::fresh(), Mutex::new(vec![Settings::default(); devices]));
                 process().kernels.insert(
                     handle,
@@ -82,7 +82,7 @@ impl Library {
         }
     }
 
-    fn code(&self) -> Result<&Arc<Code>> {
+    fn code(&self) -> Result<&Arc<ModuleCode>> {
         self.code.as_ref().map_err(Error::clone)
     }
 

@@ -11,6 +11,7 @@ mod variables;
 
 use std::sync::{Arc, OnceLock};
 
+use anywarp_check::CheckedKernel;
 use anywarp_ir::{Op, Stop, Terminator};
 use anywarp_launch::KernelInfo;
 use anywarp_lower::{Globals, LowerError};
@@ -33,7 +34,7 @@ use crate::trace::{self, Work};
 use crate::{Error, Platform, Result};
 
 /// What every instance of a module shares.
-struct Code {
+struct ModuleCode {
     ptx: anywarp_ptx::Module,
     sources: Sources,
     globals: Globals,
@@ -55,13 +56,13 @@ struct Entry {
     /// The stack size that it was first lowered with, if that has no bearing on it.
     any_stack: OnceLock<u32>,
     lowered: ByStack<KernelCode>,
-    checked: ByStack<anywarp_check::Code>,
+    checked: ByStack<CheckedKernel>,
 }
 
 /// A kernel's code for each stack size that it has been launched with.
 type ByStack<T> = Mutex<Vec<(u32, Result<Arc<T>>)>>;
 
-impl Code {
+impl ModuleCode {
     fn load(image: &Image) -> Result<Arc<Self>> {
         let Platform { arch, is_arch_named, .. } = Platform::get()?;
         Self::read(image)
@@ -124,10 +125,10 @@ impl Code {
         })
     }
 
-    fn checked(&self, index: usize, stack: u32) -> Result<Arc<anywarp_check::Code>> {
+    fn checked(&self, index: usize, stack: u32) -> Result<Arc<CheckedKernel>> {
         let Entry { info, checked, limits_used, .. } = &self.entries[index];
         lower_once(checked, info, stack, || {
-            anywarp_check::Code::new(&self.ptx, &self.globals, &info.name, stack)
+            CheckedKernel::new(&self.ptx, &self.globals, &info.name, stack)
                 .inspect(|code| _ = limits_used.set(limits_of(&code.kernel)))
         })
     }

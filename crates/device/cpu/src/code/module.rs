@@ -7,7 +7,7 @@ use anywarp_sys::driver::*;
 
 use super::settings::Settings;
 use super::variables::{Variable, Variables};
-use super::{Code, Function};
+use super::{Function, ModuleCode};
 use crate::{Context, Handle, Result, process};
 
 /// A loaded module.
@@ -22,7 +22,7 @@ pub struct Module {
 pub(super) struct Instance {
     pub handle: Handle,
     pub context: Arc<Context>,
-    pub code: Arc<Code>,
+    pub code: Arc<ModuleCode>,
     pub variables: Variables,
     pub managed: Arc<Variables>,
 }
@@ -30,13 +30,13 @@ pub(super) struct Instance {
 impl Module {
     /// Loads an image into a context.
     pub fn load(context: Arc<Context>, image: &Image) -> Result<Arc<Self>> {
-        Self::instantiate(context, Code::load(image)?, None, |_| Settings::default())
+        Self::instantiate(context, ModuleCode::load(image)?, None, |_| Settings::default())
     }
 
     /// A library's module is given the library's `managed` variables, and any other has its own.
     pub(super) fn instantiate(
         context: Arc<Context>,
-        code: Arc<Code>,
+        code: Arc<ModuleCode>,
         managed: Option<Arc<Variables>>,
         settings: impl Fn(usize) -> Settings,
     ) -> Result<Arc<Self>> {

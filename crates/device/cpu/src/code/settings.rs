@@ -4,7 +4,7 @@ use anywarp_launch::{Dim3, KernelInfo, KernelSettings, Occupancy};
 use anywarp_ptx::syntax::Space;
 use anywarp_sys::driver::*;
 
-use super::Code;
+use super::ModuleCode;
 use crate::{Platform, Result, ensure};
 
 /// The attributes that a program can set.
@@ -16,7 +16,7 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn get(&self, attribute: CUfunction_attribute, code: &Code, index: usize) -> Result<i32> {
+    pub fn get(&self, attribute: CUfunction_attribute, code: &ModuleCode, index: usize) -> Result<i32> {
         let (platform, kernel) = (Platform::started(), &code.entries[index].info);
         let cluster = self.rules.cluster(kernel).map_or([0; 3], Dim3::to_array);
         Ok(match attribute {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anywarp_lower::Global;
 
-use super::Code;
-use crate::memory::{Block, Home};
+use super::ModuleCode;
+use crate::memory::{Home, Piece};
 use crate::{Allocation, Context, Handle, Kind, Platform, Result, tell};
 
 /// A module's variable.
@@ -19,33 +19,33 @@ pub struct Variable {
 
 /// The managed variables of some code, or one copy of its others.
 pub(super) struct Variables {
-    code: Arc<Code>,
+    code: Arc<ModuleCode>,
     managed: bool,
     /// There is none for no variables.
-    block: Option<Block>,
+    piece: Option<Piece>,
 }
 
 impl Variables {
     /// Takes their memory, which [`Self::publish`] then fills. Without a context they are the managed ones.
-    pub fn allocate(code: &Arc<Code>, context: Option<&Context>) -> Result<Self> {
+    pub fn allocate(code: &Arc<ModuleCode>, context: Option<&Context>) -> Result<Self> {
         let (managed, home) = (context.is_none(), context.map_or(Home::Managed(Handle::NULL), Home::module));
         let part = code.globals.part(managed);
-        let block =
-            (!part.is_empty()).then(|| Block::aligned(home, part.end - part.start, code.globals.align()));
-        Ok(Self { code: code.clone(), managed, block: block.transpose()? })
+        let piece =
+            (!part.is_empty()).then(|| Piece::aligned(home, part.end - part.start, code.globals.align()));
+        Ok(Self { code: code.clone(), managed, piece: piece.transpose()? })
     }
 
     /// The address that their offsets count from.
     pub fn base(&self) -> u64 {
-        let address = self.block.as_ref().map_or(0, |block| block.address);
+        let address = self.piece.as_ref().map_or(0, |piece| piece.address);
         address.wrapping_sub(self.code.globals.part(self.managed).start)
     }
 
     /// Gives them their first values, and makes each an allocation. `other` is the base of the other kind.
     pub fn publish(&mut self, other: u64, owner: Option<&Context>) {
         let bases = if self.managed { [other, self.base()] } else { [self.base(), other] };
-        let Self { code, managed, block: Some(block) } = self else { return };
-        code.globals.initialise_part(&code.ptx, *managed, bases, block.zeroed());
+        let Self { code, managed, piece: Some(piece) } = self else { return };
+        code.globals.initialise_part(&code.ptx, *managed, bases, piece.zeroed());
         let device = owner.map_or(0, |context| context.device.ordinal);
         let owner = owner.filter(|_| !self.managed).map_or(Handle::NULL, |context| context.handle);
         for (name, Variable { address, size }) in self.named() {
@@ -76,6 +76,6 @@ impl Variables {
 
 impl Drop for Variables {
     fn drop(&mut self) {
-        self.block.as_ref().inspect(|block| tell(|it| it.unloaded(block.range())));
+        self.piece.as_ref().inspect(|piece| tell(|it| it.unloaded(piece.range())));
     }
 }

@@ -21,7 +21,7 @@ use crate::listener::{Moment, Queued};
 use crate::marker::Marker;
 use crate::memory::Heap;
 use crate::queue::on_queue_thread;
-use crate::stream::{Busy, Lane, Markers};
+use crate::stream::{Busy, Markers, StreamCore};
 use crate::watch::Watch;
 use crate::{Device, Error, Handle, Module, Platform, Result, capture, process, tell};
 
@@ -33,7 +33,7 @@ pub struct Context {
     pub id: Handle,
     /// Its device.
     pub device: &'static Device,
-    pub(crate) legacy: Arc<Lane>,
+    pub(crate) legacy: Arc<StreamCore>,
     /// Every other stream that has work.
     pub(crate) busy: Busy,
     /// Held while work joins the legacy stream or one that takes turns with it, so that all agree on its place.
@@ -75,7 +75,7 @@ impl Context {
             handle,
             id: Handle::fresh(),
             device,
-            legacy: Lane::new(CU_STREAM_DEFAULT, 0),
+            legacy: StreamCore::new(CU_STREAM_DEFAULT, 0),
             busy: Busy::default(),
             turns: Mutex::default(),
             launches: 0.into(),

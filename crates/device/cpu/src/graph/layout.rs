@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::frees::{Free, Past};
 use crate::Handle;
-use crate::memory::Block;
+use crate::memory::Piece;
 
 /// A GPU gives graphs memory in pieces of this size.
 pub(super) const CHUNK: u64 = 32 << 20;
@@ -41,7 +41,7 @@ impl Default for Layout {
 impl Layout {
     /// Gives the bytes that a new allocation takes, and its place.
     pub fn allocate(&mut self, size: u64, past: &Past) -> (Range<u64>, Place) {
-        let size = size.next_multiple_of(Block::ALIGN);
+        let size = size.next_multiple_of(Piece::ALIGN);
         let best = past.latest().filter_map(|Free { chain, number }| {
             let mut large = self.by_size.range((chain, size, 0)..(chain + 1, 0, 0)).take(LOOKS);
             large.find(|(.., start)| self.holes[start].1.number <= number)

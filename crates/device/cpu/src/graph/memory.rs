@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::frees::{Free, Frees};
 use super::layout::{Layout, Place};
 use super::{Dependency, Graph};
-use crate::memory::GraphBlock;
+use crate::memory::GraphPiece;
 use crate::{Allocation, Handle, Kind, Operation, Platform, Result, ensure, process};
 
 /// The memory of one allocation node.
@@ -19,7 +19,7 @@ pub struct GraphMemory {
     pub device: i32,
     /// Its size in bytes.
     pub size: u64,
-    pub(crate) block: GraphBlock,
+    pub(crate) piece: GraphPiece,
     freed_in: Mutex<Handle>,
     /// That of the last node to allocate it.
     place: Mutex<Option<Place>>,
@@ -29,7 +29,7 @@ impl GraphMemory {
     fn create(device: i32, size: u64) -> Result<Arc<Self>> {
         ensure(size > 0)?;
         let (freed_in, place) = (Handle::NULL.into(), Mutex::default());
-        let memory = Arc::new(Self { device, size, block: GraphBlock::new(device, size)?, freed_in, place });
+        let memory = Arc::new(Self { device, size, piece: GraphPiece::new(device, size)?, freed_in, place });
         let kind = Kind::Graph(Arc::downgrade(&memory));
         Platform::started().memory.insert(Allocation::new(
             memory.address(),
@@ -57,12 +57,12 @@ impl GraphMemory {
 
     /// Its address.
     pub fn address(&self) -> u64 {
-        self.block.address()
+        self.piece.address()
     }
 
     /// Gives another device these `CUmemAccess_flags`.
     pub fn grant(&self, device: i32, flags: CUmemAccess_flags) -> Result {
-        self.block.grant(device, flags)
+        self.piece.grant(device, flags)
     }
 
     pub(super) fn place(&self) -> Place {

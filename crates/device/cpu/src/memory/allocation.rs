@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
-use super::{Block, Hints, Physical, Pool};
+use super::{Hints, Physical, Piece, Pool};
 use crate::{GraphMemory, Handle};
 
 /// Where an allocation came from.
@@ -55,7 +55,7 @@ pub struct Allocation {
     /// `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, a hint.
     pub sync_memops: AtomicBool,
     pub(super) hints: Mutex<BTreeMap<u64, Hints>>,
-    pub(super) block: Mutex<Option<Block>>,
+    pub(super) piece: Mutex<Option<Piece>>,
 }
 
 impl Allocation {
@@ -69,13 +69,13 @@ impl Allocation {
             device,
             id: Handle::fresh(),
             hints: Mutex::default(),
-            block: Mutex::default(),
+            piece: Mutex::default(),
         }
     }
 
-    pub(super) fn owning(block: Block, size: u64, kind: Kind, context: Handle, device: i32) -> Self {
-        let allocation = Self::new(block.address, size, kind, context, device);
-        Self { block: Some(block).into(), ..allocation }
+    pub(super) fn owning(piece: Piece, size: u64, kind: Kind, context: Handle, device: i32) -> Self {
+        let allocation = Self::new(piece.address, size, kind, context, device);
+        Self { piece: Some(piece).into(), ..allocation }
     }
 
     /// The address just after it.

@@ -1,6 +1,6 @@
 //! The allocator. It maps and unmaps what a GPU does, since that decides which stray accesses fault.
 //!
-//! Each [`Home`] takes whole pages and fits its blocks into them. A page is unmapped when its last block is freed, or
+//! Each [`Home`] takes whole pages and fits its pieces into them. A page is unmapped when its last piece is freed, or
 //! in a pool when that is next trimmed. A running kernel may go on using such a page for a moment, so its bytes stay
 //! accessible in the store unless no work is running.
 
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::block::Home;
+use super::piece::Home;
 use super::ranges::FreeRanges;
 use super::space::{PAGE, STRETCH, Space, View, whole_pages};
 use super::spans::{Rights, Spans};
@@ -39,13 +39,13 @@ struct State {
     store: Store,
     used: u64,
     homes: HashMap<Home, Holding>,
-    /// What is not yet given out again, the oldest first, and the size of the blocks in it.
+    /// What is not yet given out again, the oldest first, and the size of the pieces in it.
     quarantine: (VecDeque<Held>, u64),
 }
 
 enum Held {
-    Block(Home, Range<u64>),
-    /// These follow every block that was in them.
+    Piece(Home, Range<u64>),
+    /// These follow every piece that was in them.
     Pages(Range<u64>),
 }
 
@@ -53,7 +53,7 @@ enum Held {
 struct Holding {
     pages: FreeRanges,
     size: u64,
-    /// The parts of the pages that no block has, and the parts of those that are not in quarantine.
+    /// The parts of the pages that no piece has, and the parts of those that are not in quarantine.
     unused: FreeRanges,
     free: FreeRanges,
     rights: Rights,
@@ -74,13 +74,13 @@ impl State {
         self.homes.entry(home).or_insert_with(|| Holding::new(home))
     }
 
-    /// Ends the quarantine of all but `keep` bytes. The latest block stays however large it is, unless that is 0.
+    /// Ends the quarantine of all but `keep` bytes. The latest piece stays however large it is, unless that is 0.
     fn end_quarantine(&mut self, keep: u64) {
         let (held, total) = &mut self.quarantine;
         while keep == 0 || *total > keep && held.len() > 2 {
             match held.pop_front() {
                 Some(Held::Pages(pages)) => self.store.give_empty(pages),
-                Some(Held::Block(home, range)) => {
+                Some(Held::Piece(home, range)) => {
                     *total -= range.end - range.start;
                     if let Some(Holding { unused, free, .. }) = self.homes.get_mut(&home) {
                         unused.within(range).for_each(|part| _ = free.give(part));
@@ -92,7 +92,7 @@ impl State {
     }
 }
 
-/// Large blocks of host memory have pages of their own, which are mapped only as far as the block goes.
+/// Large pieces of host memory have pages of their own, which are mapped only as far as the piece goes.
 fn stands_alone(home: Home, size: u64) -> bool {
     home.view() == View::Host && size > PAGE
 }
@@ -142,7 +142,7 @@ impl Arena {
         self.spaced.load(Relaxed)
     }
 
-    /// Gives the address of a new block.
+    /// Gives the address of a new piece.
     pub fn take(&self, home: Home, size: u64, align: u64) -> Option<u64> {
         self.insist(|state| {
             let holding = state.homes.get_mut(&home).filter(|_| !stands_alone(home, size));
@@ -153,7 +153,7 @@ impl Arena {
         })
     }
 
-    /// Maps new pages, with a block at their start.
+    /// Maps new pages, with a piece at their start.
     fn map_pages(&self, state: &mut State, home: Home, size: u64, align: u64) -> Option<u64> {
         let whole = size.checked_next_multiple_of(self.unit(home))?;
         let charge = if home == Home::Internal { 0 } else { whole };
@@ -169,7 +169,7 @@ impl Arena {
         let in_child = if matches!(home, Home::Pinned(_)) { libc::MADV_DOFORK } else { libc::MADV_DONTFORK };
         self.space.advise(bytes.clone(), in_child);
         if whole == self.unit(home) && self.is_spaced() {
-            // It may serve one small block and then go into quarantine, which is not worth clearing a huge page for.
+            // It may serve one small piece and then go into quarantine, which is not worth clearing a huge page for.
             self.space.advise(bytes.clone(), libc::MADV_NOHUGEPAGE);
         }
         state.used += charge;
@@ -186,25 +186,25 @@ impl Arena {
         Some(start)
     }
 
-    /// Takes a block back.
-    pub fn give(&self, home: Home, mut block: Range<u64>) {
-        if stands_alone(home, block.end - block.start) {
-            block.end = block.end.next_multiple_of(PAGE);
+    /// Takes a piece back.
+    pub fn give(&self, home: Home, mut piece: Range<u64>) {
+        if stands_alone(home, piece.end - piece.start) {
+            piece.end = piece.end.next_multiple_of(PAGE);
         }
         let state = &mut *self.state.lock();
         if self.is_spaced() {
-            state.quarantine.0.push_back(Held::Block(home, block.clone()));
-            state.quarantine.1 += block.end - block.start;
+            state.quarantine.0.push_back(Held::Piece(home, piece.clone()));
+            state.quarantine.1 += piece.end - piece.start;
         } else {
-            state.holding(home).free.give(block.clone());
+            state.holding(home).free.give(piece.clone());
         }
         let holding = state.holding(home);
-        let unused = holding.unused.give(block.clone());
+        let unused = holding.unused.give(piece.clone());
         match holding.keep {
             None => self.unmap_pages(state, home, whole_pages(unused, self.unit(home))),
             // Only a trim unmaps the memory of graphs, and few programs ask for one.
             Some(_) if matches!(home, Home::Graphs(_)) => {
-                self.space.advise(whole_pages(self.space.bytes(&block), PAGE), libc::MADV_DONTNEED);
+                self.space.advise(whole_pages(self.space.bytes(&piece), PAGE), libc::MADV_DONTNEED);
             }
             Some(keep) => _ = self.surplus.fetch_or(holding.size > keep, Relaxed),
         }
@@ -239,10 +239,10 @@ impl Arena {
         }
     }
 
-    pub fn remap(&self, block: Range<u64>, rights: Option<Rights>) {
-        self.spans.set(block.clone(), rights);
+    pub fn remap(&self, piece: Range<u64>, rights: Option<Rights>) {
+        self.spans.set(piece.clone(), rights);
         if rights.is_none() {
-            self.space.advise(whole_pages(self.space.bytes(&block), PAGE), libc::MADV_DONTNEED);
+            self.space.advise(whole_pages(self.space.bytes(&piece), PAGE), libc::MADV_DONTNEED);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::ranges::FreeRanges;
-use super::{Block, Home};
+use super::{Home, Piece};
 use crate::{Context, Result};
 
 /// From each of these sizes, an H100 takes at least this much of its heap for a block.
@@ -19,7 +19,7 @@ fn cost(size: u64) -> u64 {
 
 /// What `malloc` in a kernel draws on. Its records are where no kernel can damage them.
 pub(crate) struct Heap {
-    _block: Block,
+    _piece: Piece,
     size: u64,
     /// The cost of its blocks.
     used: u64,
@@ -29,9 +29,9 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub fn new(context: &Context, size: u64) -> Result<Self> {
-        let (block, mut free) = (Block::new(Home::module(context), size)?, FreeRanges::default());
-        free.give(block.address..block.address + size);
-        Ok(Self { _block: block, size, used: 0, free, sizes: HashMap::new() })
+        let (piece, mut free) = (Piece::new(Home::module(context), size)?, FreeRanges::default());
+        free.give(piece.address..piece.address + size);
+        Ok(Self { _piece: piece, size, used: 0, free, sizes: HashMap::new() })
     }
 
     pub fn allocate(&mut self, size: u64) -> Option<u64> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
-use super::block::full;
+use super::piece::full;
 use super::space::{PAGE, STRETCH};
 use super::spans::Rights;
 use super::{Allocation, Kind, Memory};

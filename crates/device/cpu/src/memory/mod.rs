@@ -3,13 +3,13 @@
 mod allocation;
 mod arena;
 mod array;
-mod block;
 mod cursor;
 mod fill;
-mod graph_block;
+mod graph_piece;
 mod heap;
 mod hints;
 mod mapping;
+mod piece;
 mod pool;
 mod ranges;
 mod reach;
@@ -34,13 +34,13 @@ use parking_lot::{Mutex, RwLock};
 pub use self::allocation::{Allocation, Kind};
 use self::arena::Arena;
 pub use self::array::Array;
-pub(crate) use self::block::{Block, Home};
 pub use self::fill::Fill;
-pub(crate) use self::graph_block::GraphBlock;
+pub(crate) use self::graph_piece::GraphPiece;
 pub(crate) use self::heap::Heap;
 pub use self::hints::Hints;
 pub use self::mapping::Physical;
 use self::mapping::Reservation;
+pub(crate) use self::piece::{Home, Piece};
 pub use self::pool::Pool;
 pub(crate) use self::reach::Reach;
 use self::registered::Registered;
@@ -164,7 +164,7 @@ impl Memory {
             _ => Home::Device(context.device.ordinal, context.handle),
         };
         Ok(self.insert(Allocation::owning(
-            Block::new(home, size)?,
+            Piece::new(home, size)?,
             size,
             kind,
             context.handle,
@@ -179,7 +179,7 @@ impl Memory {
 
     /// Allocates `height` aligned rows of device memory, and gives their address and pitch.
     pub fn allocate_rows(&self, context: &Context, width: u64, height: u64) -> Result<(u64, u64)> {
-        let pitch = width.checked_next_multiple_of(Block::ALIGN).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let pitch = width.checked_next_multiple_of(Piece::ALIGN).ok_or(CUDA_ERROR_INVALID_VALUE)?;
         Ok((self.allocate(context, pitch.saturating_mul(height))?, pitch))
     }
 
@@ -204,11 +204,11 @@ impl Memory {
         self.settle(&found)?;
         match &found.kind {
             Kind::Graph(memory) => GraphMemory::end(memory).map(|ended| {
-                ended.block.freed();
+                ended.piece.freed();
                 tell(|it| it.freed(&found))
             }),
             Kind::Pooled(pool) => {
-                self.remove(address)?.block.lock().take();
+                self.remove(address)?.piece.lock().take();
                 pool.released(found.size);
                 self.trim_pools();
                 Ok(())

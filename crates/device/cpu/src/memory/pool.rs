@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::arena::Arena;
 use super::spans::Rights;
-use super::{Allocation, Block, Home, Kind};
+use super::{Allocation, Home, Kind, Piece};
 use crate::{
     Context, GraphMemory, Handle, Operation, Platform, Result, Stream, capture, ensure, process, tell,
 };
@@ -31,9 +31,9 @@ struct State {
     used_high: u64,
     reserved_high: u64,
     rights: Rights,
-    /// Blocks whose stream has not reached their free. Later work on the same stream can have them at once.
-    /// The key is the stream, the block's size and the allocation's number.
-    freeing: BTreeMap<(Handle, u64, Handle), Block>,
+    /// Pieces whose stream has not reached their free. Later work on the same stream can have them at once.
+    /// The key is the stream, the piece's size and the allocation's number.
+    freeing: BTreeMap<(Handle, u64, Handle), Piece>,
 }
 
 fn arena() -> &'static Arena {
@@ -142,7 +142,7 @@ impl Pool {
             peers.try_for_each(|device| memory.grant(device, rights.flags(device)))?;
             return stream.enqueue(Operation::Allocate(memory.clone())).map(|()| memory.address());
         }
-        let block = self.take(stream, size).or_else(|error| {
+        let piece = self.take(stream, size).or_else(|error| {
             if self.state.lock().freeing.is_empty() {
                 return Err(error);
             }
@@ -152,14 +152,14 @@ impl Pool {
             self.take(stream, size)
         })?;
         let allocation =
-            Allocation::owning(block, size, Kind::Pooled(self.clone()), Handle::NULL, self.device);
+            Allocation::owning(piece, size, Kind::Pooled(self.clone()), Handle::NULL, self.device);
         let address = Platform::started().memory.insert(allocation);
         let work = stream.announce();
         tell(|it| it.allocated_by(&work, address..address + size));
         Ok(address)
     }
 
-    fn take(&self, stream: &Stream, size: u64) -> Result<Block> {
+    fn take(&self, stream: &Stream, size: u64) -> Result<Piece> {
         let mut state = self.state.lock();
         if self.max_size != 0 && state.used.saturating_add(size) > self.max_size {
             let (used, limit) = (state.used, self.max_size);
@@ -168,16 +168,16 @@ impl Pool {
                 "cannot allocate {size} bytes: {used} of the pool's {limit} are in use"
             );
         }
-        let most = size.max(Block::ALIGN).saturating_mul(2);
+        let most = size.max(Piece::ALIGN).saturating_mul(2);
         let suitable = (stream.handle(), size, Handle::NULL)..=(stream.handle(), most, Handle(u64::MAX));
         let key = state.freeing.range(suitable).next().map(|(key, _)| *key).filter(|_| !arena().is_spaced());
-        let block = key
+        let piece = key
             .and_then(|key| state.freeing.remove(&key))
-            .map_or_else(|| Block::new(self.home(), size), Ok)?;
+            .map_or_else(|| Piece::new(self.home(), size), Ok)?;
         state.used += size;
         state.used_high = state.used_high.max(state.used);
         state.reserved_high = state.reserved_high.max(self.reserved());
-        Ok(block)
+        Ok(piece)
     }
 
     pub(super) fn released(&self, size: u64) {
@@ -205,17 +205,17 @@ impl Stream {
             let ended = GraphMemory::end(graph_memory)?;
             let free = move || {
                 tell();
-                ended.block.freed();
+                ended.piece.freed();
             };
             return self.submit_quick(free).map(drop);
         }
-        let block = memory.unlist(address)?.block.lock().take();
+        let piece = memory.unlist(address)?.piece.lock().take();
         let Kind::Pooled(pool) = found.kind.clone() else {
-            return self.submit_quick(move || drop((tell(), block))).map(drop);
+            return self.submit_quick(move || drop((tell(), piece))).map(drop);
         };
         pool.released(found.size);
-        let key = (self.handle(), block.as_ref().map_or(0, |block| block.size), found.id);
-        pool.state.lock().freeing.extend(block.map(|block| (key, block)));
+        let key = (self.handle(), piece.as_ref().map_or(0, |piece| piece.size), found.id);
+        pool.state.lock().freeing.extend(piece.map(|piece| (key, piece)));
         self.submit_quick(move || {
             tell();
             pool.state.lock().freeing.remove(&key);

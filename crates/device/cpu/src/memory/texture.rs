@@ -6,7 +6,7 @@ use anywarp_ir::texture::{Descriptor, Edge, Number};
 use anywarp_sys::driver::*;
 
 use super::array::texel_format;
-use super::{Array, Block, Home};
+use super::{Array, Home, Piece};
 use crate::attributes::texture_limits as limits;
 use crate::{Context, Handle, Platform, Result, ensure, process};
 
@@ -110,7 +110,7 @@ pub struct Texture {
     pub resource: Resource,
     /// How it does, or `None` for a surface.
     pub sampling: Option<CUDA_TEXTURE_DESC>,
-    descriptor: Block,
+    descriptor: Piece,
     context: Handle,
 }
 
@@ -128,7 +128,7 @@ impl Texture {
             (None, _) => refuse!(CUDA_ERROR_INVALID_VALUE, "a surface needs an array, not linear memory"),
         }
         let bytes = described.encode();
-        let mut descriptor = Block::new(Home::Internal, bytes.len() as u64)?;
+        let mut descriptor = Piece::new(Home::Internal, bytes.len() as u64)?;
         descriptor.zeroed()[..bytes.len()].copy_from_slice(&bytes);
         let handle = Handle(descriptor.address);
         process()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Lane, Markers};
+use super::{Markers, StreamCore};
 use crate::Handle;
 
 #[derive(Default)]
@@ -13,13 +13,13 @@ pub(crate) struct Busy(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    lanes: BTreeMap<Handle, Arc<Listed>>,
+    cores: BTreeMap<Handle, Arc<Listed>>,
     /// How many there were after the last sweep.
     swept: usize,
 }
 
 /// It is shared only with the calls that are adding work to the stream.
-struct Listed(Arc<Lane>);
+struct Listed(Arc<StreamCore>);
 
 fn has_work(listed: &mut Arc<Listed>) -> bool {
     Arc::get_mut(listed).is_none() || listed.0.queue.pending().is_some()
@@ -27,28 +27,28 @@ fn has_work(listed: &mut Arc<Listed>) -> bool {
 
 impl State {
     fn sweep(&mut self) {
-        self.lanes.retain(|_, lane| has_work(lane));
-        self.swept = self.lanes.len();
+        self.cores.retain(|_, core| has_work(core));
+        self.swept = self.cores.len();
     }
 }
 
 impl Busy {
     /// Lists a stream while `add` gives it work, and then until that is done.
-    pub fn adding<T>(&self, lane: &Arc<Lane>, add: impl FnOnce() -> T) -> T {
+    pub fn adding<T>(&self, core: &Arc<StreamCore>, add: impl FnOnce() -> T) -> T {
         let mut state = self.0.lock();
-        if state.lanes.len() > 2 * state.swept + 16 {
+        if state.cores.len() > 2 * state.swept + 16 {
             state.sweep();
         }
         let _listed =
-            state.lanes.entry(lane.handle).or_insert_with(|| Arc::new(Listed(lane.clone()))).clone();
+            state.cores.entry(core.handle).or_insert_with(|| Arc::new(Listed(core.clone()))).clone();
         drop(state);
         add()
     }
 
     /// Whether no stream has work. It looks no further than the first that has.
     pub fn is_empty(&self) -> bool {
-        let lanes = &mut self.0.lock().lanes;
-        while let Some(mut first) = lanes.first_entry() {
+        let cores = &mut self.0.lock().cores;
+        while let Some(mut first) = cores.first_entry() {
             if has_work(first.get_mut()) {
                 return false;
             }
@@ -58,15 +58,15 @@ impl Busy {
     }
 
     /// The unfinished work of the streams that `wanted` picks.
-    pub fn pending(&self, wanted: impl Fn(&Lane) -> bool) -> Markers {
+    pub fn pending(&self, wanted: impl Fn(&StreamCore) -> bool) -> Markers {
         let mut state = self.0.lock();
         state.sweep();
         state
-            .lanes
+            .cores
             .values()
             .map(|listed| &listed.0)
-            .filter(|lane| wanted(lane))
-            .filter_map(|lane| lane.queue.pending())
+            .filter(|core| wanted(core))
+            .filter_map(|core| core.queue.pending())
             .collect()
     }
 }

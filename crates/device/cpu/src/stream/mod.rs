@@ -17,7 +17,7 @@ use crate::marker::Marker;
 use crate::queue::Queue;
 use crate::{Context, Handle, Operation, Platform, Result, capture, ensure, process, tell};
 
-thread_local!(static PER_THREAD: RefCell<Vec<(Weak<Context>, Arc<Lane>)>> = const { RefCell::new(Vec::new()) });
+thread_local!(static PER_THREAD: RefCell<Vec<(Weak<Context>, Arc<StreamCore>)>> = const { RefCell::new(Vec::new()) });
 
 /// An idle stream copies or sets up to this many bytes in the call, which is quicker than handing them over.
 const INLINE_BYTES: u64 = 64 << 10;
@@ -25,14 +25,14 @@ const INLINE_BYTES: u64 = 64 << 10;
 pub(crate) type Markers = SmallVec<[Marker; 2]>;
 
 /// The part of a stream that its context holds on to.
-pub(crate) struct Lane {
+pub(crate) struct StreamCore {
     pub handle: Handle,
     pub queue: Arc<Queue>,
     flags: u32,
     attributes: Mutex<Attributes>,
 }
 
-impl Lane {
+impl StreamCore {
     pub fn new(flags: u32, priority: i32) -> Arc<Self> {
         let attributes = Attributes { priority: clamp_priority(priority), ..Attributes::default() };
         Arc::new(Self {
@@ -58,7 +58,7 @@ pub(crate) fn clamp_priority(priority: i32) -> i32 {
 pub struct Stream {
     /// Its context.
     pub context: Arc<Context>,
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) core: Arc<StreamCore>,
 }
 
 impl Stream {
@@ -70,27 +70,27 @@ impl Stream {
     }
 
     fn unlisted(context: Arc<Context>, flags: u32, priority: i32) -> Self {
-        Self { context, lane: Lane::new(flags, priority) }
+        Self { context, core: StreamCore::new(flags, priority) }
     }
 
     /// A context's legacy default stream.
     pub fn legacy(context: Arc<Context>) -> Self {
-        Self { lane: context.legacy.clone(), context }
+        Self { core: context.legacy.clone(), context }
     }
 
     /// This thread's default stream in a context. A thread that is ending gets the legacy stream.
     pub fn per_thread(context: Arc<Context>) -> Self {
-        let lane = PER_THREAD.try_with(|lanes| {
-            let mut lanes = lanes.borrow_mut();
-            if let Some((_, lane)) = lanes.iter().find(|(owner, _)| owner.as_ptr() == Arc::as_ptr(&context)) {
-                return lane.clone();
+        let core = PER_THREAD.try_with(|cores| {
+            let mut cores = cores.borrow_mut();
+            if let Some((_, core)) = cores.iter().find(|(owner, _)| owner.as_ptr() == Arc::as_ptr(&context)) {
+                return core.clone();
             }
-            let lane = Self::unlisted(context.clone(), CU_STREAM_DEFAULT, 0).lane;
-            lanes.retain(|(owner, _)| owner.strong_count() > 0);
-            lanes.push((Arc::downgrade(&context), lane.clone()));
-            lane
+            let core = Self::unlisted(context.clone(), CU_STREAM_DEFAULT, 0).core;
+            cores.retain(|(owner, _)| owner.strong_count() > 0);
+            cores.push((Arc::downgrade(&context), core.clone()));
+            core
         });
-        Self { lane: lane.unwrap_or_else(|_| context.legacy.clone()), context }
+        Self { core: core.unwrap_or_else(|_| context.legacy.clone()), context }
     }
 
     /// The created stream with this handle, or its context's sticky error.
@@ -109,30 +109,30 @@ impl Stream {
 
     /// Its handle.
     pub fn handle(&self) -> Handle {
-        self.lane.handle
+        self.core.handle
     }
 
     /// Its `CUstream_flags`.
     pub fn flags(&self) -> u32 {
-        self.lane.flags
+        self.core.flags
     }
 
     /// Its attributes, which are all hints.
     pub fn attributes(&self) -> Attributes {
-        *self.lane.attributes.lock()
+        *self.core.attributes.lock()
     }
 
     /// Replaces them with another stream's.
     pub fn copy_attributes(&self, source: &Self) -> Result {
         ensure(self.context.id == source.context.id)?;
-        *self.lane.attributes.lock() = source.attributes();
+        *self.core.attributes.lock() = source.attributes();
         Ok(())
     }
 
     /// Sets one of them.
     pub fn set_attribute(&self, id: AttributeId, value: &AttributeValue) -> Result {
         ensure(id.applies_to_streams())?;
-        let mut attributes = self.lane.attributes.lock();
+        let mut attributes = self.core.attributes.lock();
         attributes.set(id, value)?;
         attributes.priority = clamp_priority(attributes.priority);
         Ok(())
@@ -140,26 +140,26 @@ impl Stream {
 
     /// Whether it is its context's legacy default stream.
     pub fn is_legacy(&self) -> bool {
-        Arc::ptr_eq(&self.lane, &self.context.legacy)
+        Arc::ptr_eq(&self.core, &self.context.legacy)
     }
 
     /// The work of other streams that the next operation on this one must follow.
     fn implied(&self) -> Markers {
         if self.is_legacy() {
-            self.context.busy.pending(Lane::blocking)
+            self.context.busy.pending(StreamCore::blocking)
         } else {
-            self.context.legacy.queue.pending().filter(|_| self.lane.blocking()).into_iter().collect()
+            self.context.legacy.queue.pending().filter(|_| self.core.blocking()).into_iter().collect()
         }
     }
 
     fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
-        self.lane.blocking().then(|| self.context.turns.lock())
+        self.core.blocking().then(|| self.context.turns.lock())
     }
 
     /// All work that the next operation must follow.
     fn ahead(&self) -> Markers {
         let mut markers = self.implied();
-        markers.extend(self.lane.queue.pending());
+        markers.extend(self.core.queue.pending());
         markers
     }
 
@@ -176,15 +176,15 @@ impl Stream {
     /// Queues a task, which runs even if the context fails, and gives the point just after it.
     pub(crate) fn submit(&self, task: impl FnOnce() + Send + 'static) -> Result<Marker> {
         self.context.backlog.note_work();
-        self.lane.queue.throttle();
+        self.core.queue.throttle();
         let (_turn, implied) = (self.take_turn(), self.implied());
         let push = || {
-            self.lane.queue.push(move || {
+            self.core.queue.push(move || {
                 implied.iter().for_each(Marker::wait);
                 task();
             })
         };
-        if self.is_legacy() { push() } else { self.context.busy.adding(&self.lane, push) }
+        if self.is_legacy() { push() } else { self.context.busy.adding(&self.core, push) }
     }
 
     /// Makes the stream's later work wait for a point in other work.
@@ -216,7 +216,7 @@ impl Stream {
             self.context.backlog.note_work();
             let _turn = self.take_turn();
             if self.implied().is_empty()
-                && self.lane.queue.run_if_idle(|| operation.run(&self.context, &work))
+                && self.core.queue.run_if_idle(|| operation.run(&self.context, &work))
             {
                 return Ok(());
             }
@@ -237,7 +237,7 @@ impl Stream {
     }
 
     fn wait_for_own(&self) -> Result {
-        self.context.wait_until(self.moment(), self.lane.queue.pending())
+        self.context.wait_until(self.moment(), self.core.queue.pending())
     }
 
     /// Calls a host function in the stream's order, unless the context fails first.
@@ -274,6 +274,6 @@ impl Stream {
     fn unfinished(&self, action: &str) -> Result<Markers> {
         capture::forbid_on(self, action)?;
         capture::forbid_unsafe(action)?;
-        Ok(if self.is_legacy() { self.ahead() } else { self.lane.queue.pending().into_iter().collect() })
+        Ok(if self.is_legacy() { self.ahead() } else { self.core.queue.pending().into_iter().collect() })
     }
 }

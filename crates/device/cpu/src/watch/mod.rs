@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use anywarp_check::{Caller, Checker, Code, Failure, Journal, Session, Source};
+use anywarp_check::{Caller, CheckedKernel, Checker, Failure, Journal, Session, Source};
 use anywarp_exec::Job;
 use anywarp_findings::Options;
 use anywarp_sys::driver::*;
@@ -107,7 +107,7 @@ impl Streams {
             (Moment::default(), name.into())
         });
         let sets =
-            [Some(own), Some(all), stream.lane.blocking().then_some(blocking), is_legacy.then_some(legacy)];
+            [Some(own), Some(all), stream.core.blocking().then_some(blocking), is_legacy.then_some(legacy)];
         sets.into_iter().flatten().for_each(|set| set.join(moment));
         name.clone()
     }
@@ -144,7 +144,7 @@ impl Context {
 /// Runs a launch of a checked context on the interpreter, with the checker as its observer.
 pub(crate) fn run(
     launch: &Launch,
-    code: &Arc<Code>,
+    code: &Arc<CheckedKernel>,
     job: &Job<'_>,
     work: &Queued,
 ) -> std::result::Result<(), Failure> {
@@ -266,7 +266,7 @@ impl Listener for Checking {
         let streams = context.watch.streams.lock();
         let Some(stream) = stream else { return moment.join(&streams.all) };
         streams.each.get(&stream.handle()).inspect(|own| moment.join(&own.0));
-        if stream.lane.blocking() {
+        if stream.core.blocking() {
             moment.join(if stream.is_legacy() { &streams.blocking } else { &streams.legacy });
         }
     }

@@ -13,7 +13,7 @@ use anywarp_jit::cache::{self, Cache};
 
 use super::job::Job;
 use super::{MOST, jit_link};
-use crate::code::Code;
+use crate::code::ModuleCode;
 use crate::progress::Task;
 use crate::trace::{self, Work};
 
@@ -37,7 +37,7 @@ pub fn remember_toolkit(compiler: &Path) {
 }
 
 /// The registers of the kernel at `index`, or why they cannot be counted.
-pub(super) fn count(code: &Code, index: usize) -> Result<u32, String> {
+pub(super) fn count(code: &ModuleCode, index: usize) -> Result<u32, String> {
     let (jobs, assemblers) = (Job::both(code, index)?, installed());
     let subject = jobs[0].subject();
     let subject: Vec<&str> = subject.iter().map(|part| &**part).collect();

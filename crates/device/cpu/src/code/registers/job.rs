@@ -10,7 +10,7 @@ use anywarp_ptx::{CodeKind, Image, Outline, Target, recorded_options};
 
 use super::options::Options;
 use crate::Platform;
-use crate::code::Code;
+use crate::code::ModuleCode;
 
 /// The PTX that a module was loaded from.
 pub(in crate::code) struct Sources {
@@ -83,7 +83,7 @@ impl Sources {
 impl<'a> Job<'a> {
     /// The kernel at `index` with only what it uses, which is quick to assemble, and then with everything. The first can
     /// fail, as when debugging information refers to what is gone.
-    pub fn both(code: &'a Code, index: usize) -> Result<[Self; 2], String> {
+    pub fn both(code: &'a ModuleCode, index: usize) -> Result<[Self; 2], String> {
         let (sources, entry) = (&code.sources, &code.entries[index]);
         let (mut functions, mut variables) = (HashSet::new(), Vec::new());
         // A kernel that so much as takes an address is given room for whatever a pointer can lead to.

@@ -14,7 +14,7 @@ use anywarp_launch::{KernelSettings, LaunchConfig, Reason, Refusal};
 pub use self::assembler::remember_toolkit;
 use self::estimate::Estimate;
 pub(super) use self::job::Sources;
-use super::{Code, Function};
+use super::{Function, ModuleCode};
 use crate::report;
 
 /// What a kernel is said to have when nothing can tell: the most that never limits occupancy.
@@ -30,7 +30,7 @@ pub(super) struct Registers {
     estimate: OnceLock<Estimate>,
 }
 
-impl Code {
+impl ModuleCode {
     fn count(&self, index: usize) -> &Result<u32, String> {
         self.entries[index].registers.count.get_or_init(|| assembler::count(self, index))
     }

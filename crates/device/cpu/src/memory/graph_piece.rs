@@ -5,11 +5,11 @@ use anywarp_sys::driver::*;
 use parking_lot::Mutex;
 
 use super::spans::Rights;
-use super::{Block, Home, Kind, Memory};
+use super::{Home, Kind, Memory, Piece};
 use crate::Result;
 
-pub(crate) struct GraphBlock {
-    block: Block,
+pub(crate) struct GraphPiece {
+    piece: Piece,
     state: Mutex<(Stage, Rights)>,
 }
 
@@ -20,15 +20,15 @@ enum Stage {
     Freed,
 }
 
-impl GraphBlock {
+impl GraphPiece {
     pub fn new(device: i32, size: u64) -> Result<Self> {
-        let (home, block) = (Home::Graphs(device), Block::new(Home::Graphs(device), size)?);
-        block.remap(None);
-        Ok(Self { block, state: (Stage::Unmapped, home.rights()).into() })
+        let (home, piece) = (Home::Graphs(device), Piece::new(Home::Graphs(device), size)?);
+        piece.remap(None);
+        Ok(Self { piece, state: (Stage::Unmapped, home.rights()).into() })
     }
 
     pub fn address(&self) -> u64 {
-        self.block.address
+        self.piece.address
     }
 
     /// Gives another device these `CUmemAccess_flags` too.
@@ -36,7 +36,7 @@ impl GraphBlock {
         let (stage, rights) = &mut *self.state.lock();
         *rights = rights.with(device, flags | rights.flags(device))?;
         if *stage != Stage::Unmapped {
-            self.block.remap(Some(*rights));
+            self.piece.remap(Some(*rights));
         }
         Ok(())
     }
@@ -45,7 +45,7 @@ impl GraphBlock {
     pub fn allocated(&self) {
         let (stage, rights) = &mut *self.state.lock();
         if std::mem::replace(stage, Stage::Allocated) == Stage::Unmapped {
-            self.block.remap(Some(*rights));
+            self.piece.remap(Some(*rights));
         }
     }
 
@@ -61,7 +61,7 @@ impl GraphBlock {
         let (stage, _) = &mut *self.state.lock();
         if *stage == Stage::Freed {
             *stage = Stage::Unmapped;
-            self.block.remap(None);
+            self.piece.remap(None);
         }
     }
 }
@@ -74,7 +74,7 @@ impl Memory {
             own.filter_map(|it| if let Kind::Graph(memory) = &it.kind { memory.upgrade() } else { None })
                 .collect()
         });
-        all.iter().for_each(|memory| memory.block.trim());
+        all.iter().for_each(|memory| memory.piece.trim());
         self.arena.trim(Home::Graphs(device), 0);
     }
 }

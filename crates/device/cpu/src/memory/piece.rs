@@ -9,11 +9,11 @@ use super::space::{PAGE, View, whole_pages};
 use super::spans::Rights;
 use crate::{Context, Handle, Platform, Result};
 
-/// In spaced memory, a block is followed by a gap of its own size within these bounds, so that a pointer just
+/// In spaced memory, a piece is followed by a gap of its own size within these bounds, so that a pointer just
 /// outside it is not taken for one into its neighbour.
 const GAP: (u64, u64) = (4096, 1 << 20);
 
-/// What a block is for. Blocks share a page only if they have one home.
+/// What a piece is for. Pieces share a page only if they have one home.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Home {
     /// The device memory of this device and context.
@@ -66,13 +66,13 @@ pub(super) fn full<T>(size: u64) -> Result<T> {
 }
 
 /// A piece of the device's memory, given back when it is dropped.
-pub(crate) struct Block {
+pub(crate) struct Piece {
     pub address: u64,
     pub size: u64,
     home: Home,
 }
 
-impl Block {
+impl Piece {
     /// The alignment of an allocation on a GPU.
     pub const ALIGN: u64 = 512;
 
@@ -104,11 +104,11 @@ impl Block {
         arena().remap(self.range(), rights);
     }
 
-    /// Clears the block and lends its bytes, before any kernel has been told of it.
+    /// Clears the piece and lends its bytes, before any kernel has been told of it.
     pub fn zeroed(&mut self) -> &mut [u8] {
         let space = &arena().space;
         let own = space.bytes(&self.range());
-        // SAFETY: the block's part of the store is open, and nothing else has a right to its bytes.
+        // SAFETY: the piece's part of the store is open, and nothing else has a right to its bytes.
         let bytes = unsafe { std::slice::from_raw_parts_mut(own.start as *mut u8, self.size as usize) };
         // Discarded pages read as zero, and a large array that is never used then costs nothing.
         let pages = whole_pages(own.clone(), PAGE);
@@ -122,7 +122,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for Piece {
     fn drop(&mut self) {
         arena().give(self.home, self.range());
     }
