@@ -121,14 +121,14 @@ impl Context {
         self.attachments.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Takes one from that count, and destroys it with the last. It must be current.
+    /// Takes one from that count, and with the last destroys it unless it is primary. It must be current.
     pub fn detach(&self) -> Result {
         if Self::current_handle() != self.handle {
             return Err(CUDA_ERROR_INVALID_CONTEXT.into());
         }
         let left =
             self.attachments.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
-        left.map(drop).or_else(|_| self.destroy())
+        if left.is_ok() || self.handle == self.device.primary_handle { Ok(()) } else { self.destroy() }
     }
 
     pub(crate) fn close(&self) {
