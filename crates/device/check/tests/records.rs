@@ -38,6 +38,10 @@ unsafe impl Device for NoMemory {
         None
     }
 
+    fn access(&self, _: u64, _: u32, _: Option<&dyn Fn(u64) -> u64>) -> Option<u64> {
+        None
+    }
+
     fn withdrawals(&self) -> u64 {
         0
     }
