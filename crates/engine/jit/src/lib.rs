@@ -72,7 +72,7 @@ pub enum Error {
 pub struct Compiled {
     plan: Plan,
     sites: Vec<runtime::Site>,
-    code: native::Code,
+    code: native::MachineCode,
 }
 
 impl Compiled {
@@ -101,7 +101,7 @@ impl Compiled {
             let without = [&options.without[..], &["avx512"]].concat();
             return Self::new(kernel, block, &Options { without, ..options.clone() });
         }
-        Ok(Self { plan, sites, code: native::Code::load(&object)? })
+        Ok(Self { plan, sites, code: native::MachineCode::load(&object)? })
     }
 }
 

@@ -21,12 +21,12 @@ const STUB_SIZE: usize = STUB.len() + 8;
 const PAGE: u64 = 4096;
 
 /// A kernel's machine code and constants.
-pub(crate) struct Code {
+pub(crate) struct MachineCode {
     memory: Mmap,
     entry: usize,
 }
 
-impl Code {
+impl MachineCode {
     pub(crate) fn load(object: &[u8]) -> Result<Self, Error> {
         link(object).map_err(|why| Error::Load(why.to_string()))
     }
@@ -38,7 +38,7 @@ impl Code {
     }
 }
 
-fn link(object: &[u8]) -> Result<Code, Box<dyn std::error::Error>> {
+fn link(object: &[u8]) -> Result<MachineCode, Box<dyn std::error::Error>> {
     let file = ElfFile64::<object::Endianness>::parse(object)?;
     let (mut image, mut starts) = (Vec::new(), HashMap::new());
     let loaded =
@@ -97,7 +97,7 @@ fn link(object: &[u8]) -> Result<Code, Box<dyn std::error::Error>> {
         .and_then(|symbol| places.get(&symbol.index()))
         .filter(|&&place| place < memory.len())
         .ok_or("it has no entry point")?;
-    Ok(Code { entry: *entry, memory: memory.make_exec()? })
+    Ok(MachineCode { entry: *entry, memory: memory.make_exec()? })
 }
 
 /// What LLVM calls where the processor has no instruction for an operation.
@@ -146,14 +146,14 @@ mod tests {
             }}"
         );
         let whole = object(&text, &Host::detect(&[]).unwrap(), &Options::from_env()).unwrap();
-        Code::load(&whole).unwrap();
+        MachineCode::load(&whole).unwrap();
         let mut refused = 0;
         for at in 0..whole.len() {
-            assert!(Code::load(&whole[..at]).is_err());
+            assert!(MachineCode::load(&whole[..at]).is_err());
             for field in [&[whole[at] ^ 1][..], &[0], &[0x40], &[0xff; 8], &i64::MAX.to_le_bytes()] {
                 let mut damaged = whole.clone();
                 damaged[at..].iter_mut().zip(field).for_each(|(byte, new)| *byte = *new);
-                refused += usize::from(Code::load(&damaged).map(|code| code.entry()).is_err());
+                refused += usize::from(MachineCode::load(&damaged).map(|code| code.entry()).is_err());
             }
         }
         assert!(refused > 100, "{refused}");

@@ -10,7 +10,7 @@ mod loader;
 
 pub(crate) use defects::is_suspect;
 pub(crate) use host::{Host, Registers};
-pub(crate) use loader::Code;
+pub(crate) use loader::MachineCode;
 
 use crate::{Error, Options};
 

@@ -4,7 +4,7 @@ use anywarp_ir::{Axis, BinOp, Inst, IntCmp, Kernel, Op, Special, Terminator, Ty,
 use anywarp_launch::Dim3;
 use smallvec::SmallVec;
 
-use super::{Block, Function, LINEAR_THREAD, Loops, Node};
+use super::{BasicBlock, Function, LINEAR_THREAD, Loops, Node};
 
 pub(crate) fn build(kernel: &Kernel, size: Dim3) -> Function {
     let count = kernel.blocks.len();
@@ -12,7 +12,7 @@ pub(crate) fn build(kernel: &Kernel, size: Dim3) -> Function {
         kernel,
         size,
         function: Function {
-            blocks: vec![Block::empty(); count],
+            blocks: vec![BasicBlock::empty(); count],
             has_locals: kernel.local_size > 0,
             ..Function::default()
         },

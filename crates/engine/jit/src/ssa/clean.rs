@@ -2,7 +2,7 @@
 
 use anywarp_ir::{Op, Terminator, Var};
 
-use super::{Block, Function};
+use super::{BasicBlock, Function};
 
 impl Function {
     pub(crate) fn clean(&mut self) {
@@ -30,7 +30,7 @@ impl Function {
             .iter_mut()
             .zip(reached)
             .filter(|(_, reached)| !reached)
-            .for_each(|(block, _)| *block = Block::empty());
+            .for_each(|(block, _)| *block = BasicBlock::empty());
     }
 
     /// Makes the users of a phi with only one input read that input. Says whether it found any.

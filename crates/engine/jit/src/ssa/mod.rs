@@ -21,7 +21,7 @@ pub(crate) const LINEAR_THREAD: Op = Op::Special(Special::Thread(anywarp_ir::Axi
 #[derive(Clone, Default)]
 pub(crate) struct Function {
     pub(crate) types: Vec<Ty>,
-    pub(crate) blocks: Vec<Block>,
+    pub(crate) blocks: Vec<BasicBlock>,
     /// Whether its threads have local memory, which a generic address may then name.
     pub(crate) has_locals: bool,
     /// Constants have no instruction, and are never live.
@@ -30,7 +30,7 @@ pub(crate) struct Function {
 }
 
 #[derive(Clone)]
-pub(crate) struct Block {
+pub(crate) struct BasicBlock {
     pub(crate) phis: Vec<Var>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) end: Terminator,
@@ -74,7 +74,7 @@ impl Node {
     }
 }
 
-impl Block {
+impl BasicBlock {
     fn empty() -> Self {
         Self { phis: Vec::new(), nodes: Vec::new(), end: Terminator::Exit, passes: SmallVec::new() }
     }
