@@ -14,6 +14,8 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [ARG...]     install the third-party programs, then run every test; ARGs go to `cargo test`
+  test --quick      the same for the unit tests and the quicker suites
+  test --jit        the same for the JIT's own tests, building nothing above the engines
   tools [NAME...]   only install them, and print where each is (cuda13 cuda12 nvcc12 clang vulkan-headers python)
   clients [NAME...] run the suites of other people's software, with the long ones that `test` leaves out
   bench [NAME...]   time the CPU device beside Intel's OpenCL runtime and PoCL, installing them
@@ -23,10 +25,19 @@ usage: cargo xtask COMMAND
   test-install      `cargo install` the last commit, delete its checkout, and test it, its tarball and its wheel
   package           `cargo package` each library crate";
 
+/// Every layer's own tests. They leave out the suites that build many programs, or try many kernels.
+const QUICK: &str = "--workspace --lib --bins --test=api --test=cache --test=choice --test=choices --test=device \
+    --test=host --test=images --test=kernels --test=layer --test=lifetimes --test=lowering --test=manual --test=native \
+    --test=printf --test=random --test=records --test=reports --test=rules --test=shortcuts --test=text";
+const JIT: &str =
+    "-p anywarp-jit -p anywarp-engine-tests --lib --test=choices --test=kernels --test=shortcuts";
+
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let outcome = match arguments[..] {
+        ["test", "--quick", ref rest @ ..] => test(&[&QUICK.split(' ').collect::<Vec<_>>(), rest].concat()),
+        ["test", "--jit", ref rest @ ..] => test(&[&JIT.split(' ').collect::<Vec<_>>(), rest].concat()),
         ["test", ref rest @ ..] => test(rest),
         ["tools", ref names @ ..] => tools(names),
         ["clients", ref names @ ..] => clients(names),
