@@ -1,7 +1,7 @@
 //! How much of a GPU's stack a call takes, so that recursion which overflows there does so here.
 //!
-//! A frame from ptxas holds the function's local variables, the return address and the registers that are live across
-//! its calls. It may hold more, so this is the least that it can be.
+//! Only ptxas can say. Without it, a frame counts as the least that it can be: the function's local variables, the return
+//! address and the registers that are live across its calls.
 
 use std::collections::HashMap;
 
@@ -12,6 +12,21 @@ use crate::flow::{destination_and_sources, each_register};
 use crate::kept::Kept;
 
 const RETURN_ADDRESS: u64 = 8;
+
+/// A thread's stack on a GPU.
+#[derive(Clone, Copy)]
+pub struct Stack<'a> {
+    /// Its size in bytes.
+    pub limit: u32,
+    /// The frame that ptxas gives the function with this name, if that can be had. Only recursion and `alloca` ask.
+    pub frame: &'a dyn Fn(&str) -> Option<u32>,
+}
+
+impl From<u32> for Stack<'_> {
+    fn from(limit: u32) -> Self {
+        Self { limit, frame: &|_| None }
+    }
+}
 
 pub(crate) fn local_bytes(function: &Function) -> u64 {
     function.slots.iter().filter(|slot| slot.space == Space::Local).map(|slot| u64::from(slot.size)).sum()

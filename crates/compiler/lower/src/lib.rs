@@ -54,6 +54,7 @@ use anywarp_ptx::Module;
 
 use crate::annotations::Annotations;
 use crate::context::Context;
+pub use crate::depth::Stack;
 pub use crate::error::LowerError;
 use crate::frame::Frame;
 pub use crate::globals::{Global, Globals};
@@ -92,25 +93,25 @@ pub fn lower(module: &Module, globals: &Globals, kernel: &str) -> Result<Kernel,
     lower_with_stack(module, globals, kernel, DEFAULT_STACK_LIMIT)
 }
 
-/// Like [`lower`], with room for the recursion and `alloca` that fit a GPU's stack of `stack_limit` bytes.
-pub fn lower_with_stack(
+/// Like [`lower`], with room for the recursion and `alloca` that fit a GPU's stack.
+pub fn lower_with_stack<'s>(
     module: &Module,
     globals: &Globals,
     kernel: &str,
-    stack_limit: u32,
+    stack: impl Into<Stack<'s>>,
 ) -> Result<Kernel, LowerError> {
-    lower_noting(module, globals, kernel, stack_limit, None)
+    lower_noting(module, globals, kernel, stack.into(), None)
 }
 
 /// Like [`lower_with_stack`], for a checker: see [`Annotations`].
-pub fn lower_annotated(
+pub fn lower_annotated<'s>(
     module: &Module,
     globals: &Globals,
     kernel: &str,
-    stack_limit: u32,
+    stack: impl Into<Stack<'s>>,
 ) -> Result<(Kernel, Annotations), LowerError> {
     let notes = RefCell::default();
-    let kernel = lower_noting(module, globals, kernel, stack_limit, Some(&notes))?;
+    let kernel = lower_noting(module, globals, kernel, stack.into(), Some(&notes))?;
     Ok((kernel, notes.into_inner()))
 }
 
@@ -118,11 +119,11 @@ fn lower_noting(
     module: &Module,
     globals: &Globals,
     kernel: &str,
-    stack_limit: u32,
+    stack: Stack<'_>,
     notes: Option<&RefCell<Annotations>>,
 ) -> Result<Kernel, LowerError> {
     let index = module.kernel_index(kernel).ok_or_else(|| LowerError::NoSuchKernel(kernel.into()))?;
-    let plan = plan::Plan::new(module, index, stack_limit)?;
+    let plan = plan::Plan::new(module, index, stack)?;
     let param_size = module.kernel(kernel).map_or(0, |info| info.signature.size());
     let code = Writer::new(kernel, param_size);
     Context::new(module, globals, &plan, &code, notes).lower_kernel()?;

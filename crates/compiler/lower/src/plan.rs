@@ -12,7 +12,7 @@ use crate::facts::Facts;
 use crate::kept::{self, Kept};
 use crate::limits::{CALL_DEPTH, POINTER_SEARCH, SIZE};
 use crate::special::{RESERVED_SHARED, is_reserved_shared};
-use crate::{LowerError, depth};
+use crate::{LowerError, Stack, depth};
 
 /// Inlining stops short of a kernel with more PTX instructions than this.
 const INLINING_BUDGET: u64 = 100_000;
@@ -37,7 +37,7 @@ pub(crate) struct Routine {
     pub align: u64,
     /// Where its frame starts, unless it is recursive.
     pub base: u64,
-    /// The least that a call of it takes of a GPU's stack.
+    /// What a call of it takes of a GPU's stack.
     pub gpu_frame: u64,
     /// Whether it moves the stack pointer.
     pub allocates: bool,
@@ -141,7 +141,11 @@ fn explore(module: &Module, kernel: usize) -> Result<(Routines, Vec<Vec<usize>>)
 }
 
 impl Plan {
-    pub fn new(module: &Module, kernel: usize, stack_limit: u32) -> Result<Self, LowerError> {
+    pub fn new(
+        module: &Module,
+        kernel: usize,
+        Stack { limit, frame }: Stack<'_>,
+    ) -> Result<Self, LowerError> {
         let (routines, components) = explore(module, kernel)?;
         let functions = || components.iter().flatten().map(|&index| &module.functions()[index]);
         let shared = module.shared_layout(kernel);
@@ -173,9 +177,12 @@ impl Plan {
             return Err(LowerError::Unsupported { what: name.clone(), why, line: *line, source_line: None });
         }
         let has_stack = plan.routines.values().any(|routine| routine.allocates);
-        let stack = if has_stack { (u64::from(stack_limit) * STACK_FACTOR).min(MAX_LOCAL) } else { 0 };
+        let stack = if has_stack { (u64::from(limit) * STACK_FACTOR).min(MAX_LOCAL) } else { 0 };
+        for (&index, routine) in plan.routines.iter_mut().filter(|_| has_stack) {
+            routine.gpu_frame = frame(&module.functions()[index].name).map_or(routine.gpu_frame, u64::from);
+        }
         // The driver enlarges the stack to hold the frames that are not recursive.
-        plan.gpu_stack = has_stack.then_some(stack_limit.max(fixed as u32));
+        plan.gpu_stack = has_stack.then_some(limit.max(fixed.max(plan.routines[&kernel].gpu_frame) as u32));
         plan.stack_start = fixed.next_multiple_of(16) as u32;
         plan.local_size = plan.stack_start + stack.next_multiple_of(16) as u32;
         SIZE.check(plan.choose_shared_bodies(module, &components) as usize)?;

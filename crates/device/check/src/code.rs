@@ -9,7 +9,7 @@ use anywarp_interp::Interpreter;
 use anywarp_ir::{AtomicOp, Inst, Kernel, Op, Order, Var};
 use anywarp_launch::{Dim3, demangle};
 use anywarp_lower::annotations::Extent;
-use anywarp_lower::{Globals, LowerError, lower_annotated};
+use anywarp_lower::{Globals, LowerError, Stack, lower_annotated};
 use anywarp_ptx::Module;
 use anywarp_ptx::isa::{Memory, Modifier, Opcode, Transfer};
 use anywarp_ptx::syntax::{self, Form, Operand, Symbol, Type};
@@ -76,14 +76,14 @@ pub(crate) fn variable_name(symbol: &str) -> String {
 
 impl CheckedKernel {
     /// Lowers the kernel with this symbol name.
-    pub fn new(
+    pub fn new<'s>(
         module: &Module,
         globals: &Globals,
         name: &str,
-        stack_limit: u32,
+        stack: impl Into<Stack<'s>>,
     ) -> Result<Arc<Self>, LowerError> {
         static CODES: AtomicU32 = AtomicU32::new(1);
-        let (kernel, notes) = lower_annotated(module, globals, name, stack_limit)?;
+        let (kernel, notes) = lower_annotated(module, globals, name, stack)?;
         let (mut origins, mut functions) = (vec![Origin::default()], HashMap::new());
         let toolkit: Vec<_> = module.files().iter().map(|path| is_toolkit(path)).collect();
         let library_kernel = ["_ZN3cub", "_ZN6thrust"].iter().any(|namespace| name.starts_with(namespace));

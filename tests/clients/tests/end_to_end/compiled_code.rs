@@ -116,3 +116,20 @@ fn recursion_overflows_at_the_depth_where_a_gpus_stack_does() {
         }
     }
 }
+
+/// The depths are an H200's. The least frames that the PTX allows would let most of these go deeper.
+#[test]
+fn frames_are_as_large_as_ptxas_makes_them_in_each_kind_of_build() {
+    for (flags, depths) in [(&[][..], [64, 32, 25]), (&["-G"], [42, 32, 19]), (&["-rdc=true"], [64, 32, 21])]
+    {
+        let Some(program) = (Nvcc { flags, ..Nvcc::new(&["recursion.cu"]) }).build() else { return };
+        for (case, deepest) in ["plain", "forked", "mutual"].into_iter().zip(depths) {
+            let run = |depth: u32| {
+                let run = Run::new(&["--engine", "interp"], &program).args([case, &depth.to_string()]);
+                run.env("ANYWARP_PTXAS", xtask::cuda_toolkit().join("bin/ptxas")).finish()
+            };
+            run(deepest).printed("1024 0\n");
+            run(deepest + 1).printed("1024 700\n");
+        }
+    }
+}

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use anywarp_check::CheckedKernel;
 use anywarp_ir::{Op, Stop, Terminator};
 use anywarp_launch::KernelInfo;
-use anywarp_lower::{Globals, LowerError};
+use anywarp_lower::{Globals, LowerError, Stack};
 use anywarp_ptx::Image;
 use anywarp_ptx::syntax::Space;
 use anywarp_sys::driver::*;
@@ -115,7 +115,8 @@ impl ModuleCode {
     fn lowered(&self, index: usize, stack: u32) -> Result<Arc<KernelCode>> {
         let Entry { info, lowered, limits_used, any_stack, .. } = &self.entries[index];
         lower_once(lowered, info, *any_stack.get().unwrap_or(&stack), || {
-            let kernel = anywarp_lower::lower_with_stack(&self.ptx, &self.globals, &info.name, stack)?;
+            let sizes = Stack { limit: stack, frame: &|function| self.frame(index, function) };
+            let kernel = anywarp_lower::lower_with_stack(&self.ptx, &self.globals, &info.name, sizes)?;
             limits_used.get_or_init(|| limits_of(&kernel));
             let overflows = |end: &_| matches!(end, &Terminator::Stop { reason: Stop::StackOverflow, .. });
             if !kernel.blocks.iter().any(|block| overflows(&block.end)) {
@@ -128,7 +129,8 @@ impl ModuleCode {
     fn checked(&self, index: usize, stack: u32) -> Result<Arc<CheckedKernel>> {
         let Entry { info, checked, limits_used, .. } = &self.entries[index];
         lower_once(checked, info, stack, || {
-            CheckedKernel::new(&self.ptx, &self.globals, &info.name, stack)
+            let sizes = Stack { limit: stack, frame: &|function| self.frame(index, function) };
+            CheckedKernel::new(&self.ptx, &self.globals, &info.name, sizes)
                 .inspect(|code| _ = limits_used.set(limits_of(&code.kernel)))
         })
     }

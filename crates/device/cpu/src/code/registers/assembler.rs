@@ -11,8 +11,9 @@ use std::{env, fs, io};
 use anywarp_driver::process;
 use anywarp_jit::cache::{self, Cache};
 
+use super::jit_link;
 use super::job::Job;
-use super::{MOST, jit_link};
+use super::usage::Usage;
 use crate::code::ModuleCode;
 use crate::progress::Task;
 use crate::trace::{self, Work};
@@ -36,18 +37,18 @@ pub fn remember_toolkit(compiler: &Path) {
     }
 }
 
-/// The registers of the kernel at `index`, or why they cannot be counted.
-pub(super) fn count(code: &ModuleCode, index: usize) -> Result<u32, String> {
+/// What the kernel at `index` uses, or why that cannot be counted.
+pub(super) fn usage(code: &ModuleCode, index: usize) -> Result<Usage, String> {
     let (jobs, assemblers) = (Job::both(code, index)?, installed());
     let subject = jobs[0].subject();
     let subject: Vec<&str> = subject.iter().map(|part| &**part).collect();
     // A count is good until the assembler changes. With none here, it is still the best that there is.
     let identity = assemblers.first().map(|first| identity(first));
-    let note = CACHE.as_ref().and_then(|cache| String::from_utf8(cache.read_note(&subject)?).ok());
-    let noted = note.as_ref().and_then(|note| note.split_once(' '));
-    let current = noted.filter(|(_, by)| identity.as_ref().is_none_or(|it| it == by));
-    if let Some(count) = current.and_then(|(count, _)| count.parse().ok()) {
-        return Ok(count);
+    let note = CACHE.as_ref().and_then(|cache| cache.read_note(&subject));
+    if let Some(Ok((usage, by))) = note.map(|note| serde_json::from_slice::<(Usage, String)>(&note))
+        && identity.as_ref().is_none_or(|it| *it == by)
+    {
+        return Ok(usage);
     }
 
     let (kernel, _pause) = (jobs[0].kernel, crate::pace::Pause::new());
@@ -60,11 +61,11 @@ pub(super) fn count(code: &ModuleCode, index: usize) -> Result<u32, String> {
         } else {
             assemble(assembler, job)
         };
-        let why = match log.as_ref().map(|log| (registers_in(log, kernel), log)) {
-            Ok((Some(count), _)) => {
-                let note = format!("{count} {}", identity.unwrap_or_default());
+        let why = match log.as_ref().map(|log| (Usage::read(log, kernel), log)) {
+            Ok((Some(usage), _)) => {
+                let note = serde_json::json!([usage, identity]).to_string();
                 CACHE.iter().for_each(|cache| cache.write_note(&subject, note.as_bytes()));
-                return Ok(count);
+                return Ok(usage);
             }
             Ok((None, log)) => {
                 format!("gave no count: {}", log.lines().next().unwrap_or("it printed nothing"))
@@ -112,10 +113,10 @@ fn identity(assembler: &Path) -> String {
     format!("{assembler:?} {:?}", file.map(|it| (it.len(), it.modified().ok())))
 }
 
-/// What ptxas prints for the job, or if that is linked, what nvlink does.
+/// What ptxas prints for the job, and then nvlink if that is linked.
 fn assemble(ptxas: &Path, job: &Job) -> io::Result<String> {
     let folder = tempfile::Builder::new().prefix("anywarp-registers-").tempdir()?;
-    let (arch, mut cubins) = (format!("-arch={}", job.arch), Vec::new());
+    let (arch, mut cubins, mut logs) = (format!("-arch={}", job.arch), Vec::new(), String::new());
     for (index, (text, options)) in job.units.iter().enumerate() {
         let [input, output] = ["ptx", "cubin"].map(|it| folder.path().join(format!("{index}.{it}")));
         cache::check_file_size(text.len())?;
@@ -125,14 +126,18 @@ fn assemble(ptxas: &Path, job: &Job) -> io::Result<String> {
         if !job.is_linked {
             return log_of(command.args(["-v", "-e", job.kernel]));
         }
-        let log = log_of(command.arg("-c"))?;
+        let log = log_of(command.args(["-c", "-v"]))?;
         if !output.exists() {
-            return Ok(log);
+            return Ok(log.lines().filter(|line| !line.contains(" info ")).take(1).collect());
         }
+        logs += &log;
         cubins.push(output);
     }
     let mut nvlink = Command::new(ptxas.with_file_name("nvlink"));
-    log_of(nvlink.args([&arch, "-v", "-w"]).args(cubins).arg("-o").arg(folder.path().join("linked.cubin")))
+    let log = log_of(
+        nvlink.args([&arch, "-v", "-w"]).args(cubins).arg("-o").arg(folder.path().join("linked.cubin")),
+    )?;
+    Ok(if log.contains(" registers") { logs + &log } else { log })
 }
 
 fn log_of(command: &mut Command) -> io::Result<String> {
@@ -147,25 +152,4 @@ fn log_of(command: &mut Command) -> io::Result<String> {
     // The program may ignore SIGCHLD, or collect children itself, so the status says nothing.
     let _ = child.wait();
     read.transpose().map(|_| String::from_utf8_lossy(&log).into())
-}
-
-/// The last count that follows the kernel's name in quotes. A linker's comes after the assembler's, and includes callees.
-fn registers_in(log: &str, kernel: &str) -> Option<u32> {
-    let (_, after) = log.rsplit_once(&format!("'{kernel}'"))?;
-    let (before, _) = after.split_once(" registers")?;
-    // Another quote would be another kernel's name.
-    let is_its_own = before.lines().skip(1).all(|line| !line.contains('\''));
-    before.rsplit(' ').next()?.parse().ok().filter(|count| is_its_own && *count <= MOST)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_count_that_is_plainly_the_kernels_is_taken() {
-        let log = "entry 'a' for 'sm_90'\nUsed 24 registers\nentry 'b' for 'sm_90'\nUsed lots\n\
-                   properties for 'a':\nused 96 registers\nproperties for 'c':\nused 999 registers";
-        assert_eq!(["a", "b", "c", "d"].map(|name| registers_in(log, name)), [Some(96), None, None, None]);
-    }
 }

@@ -1,11 +1,12 @@
 //! How many registers a kernel would have on a GPU, which limits its blocks. Only NVIDIA's assembler can say, and it is
-//! slow, so a launch asks it only when the answer could be to refuse.
+//! slow, so a launch asks it only when the answer could be to refuse. It gives the frames of a recursive kernel too.
 
 mod assembler;
 mod estimate;
 mod jit_link;
 mod job;
 mod options;
+mod usage;
 
 use std::sync::{Once, OnceLock};
 
@@ -14,6 +15,7 @@ use anywarp_launch::{KernelSettings, LaunchConfig, Reason, Refusal};
 pub use self::assembler::remember_toolkit;
 use self::estimate::Estimate;
 pub(super) use self::job::Sources;
+use self::usage::Usage;
 use super::{Function, ModuleCode};
 use crate::report;
 
@@ -25,19 +27,24 @@ const MOST: u32 = 255;
 /// What has been found out about one kernel.
 #[derive(Default)]
 pub(super) struct Registers {
-    /// The assembler's count, or why there is none.
-    count: OnceLock<Result<u32, String>>,
+    /// The assembler's answer, or why there is none.
+    usage: OnceLock<Result<Usage, String>>,
     estimate: OnceLock<Estimate>,
 }
 
 impl ModuleCode {
-    fn count(&self, index: usize) -> &Result<u32, String> {
-        self.entries[index].registers.count.get_or_init(|| assembler::count(self, index))
+    fn usage(&self, index: usize) -> Result<&Usage, &String> {
+        self.entries[index].registers.usage.get_or_init(|| assembler::usage(self, index)).as_ref()
+    }
+
+    /// The bytes of a GPU's stack that a function takes in the kernel at `index`.
+    pub(super) fn frame(&self, index: usize, function: &str) -> Option<u32> {
+        self.usage(index).ok()?.frame(function)
     }
 
     /// `settings`, with the registers of the kernel at `index`.
     pub(super) fn with_registers(&self, index: usize, settings: KernelSettings) -> KernelSettings {
-        KernelSettings { registers: *self.count(index).as_ref().unwrap_or(&UNKNOWN), ..settings }
+        KernelSettings { registers: self.usage(index).map_or(UNKNOWN, |it| it.registers), ..settings }
     }
 }
 
@@ -50,7 +57,7 @@ impl Function {
             return with(settings);
         }
         let known = &code.entries[index].registers;
-        if let Some(&Ok(registers)) = known.count.get() {
+        if let Some(&Ok(Usage { registers, .. })) = known.usage.get() {
             return with(KernelSettings { registers, ..settings });
         }
         let estimate = known.estimate.get_or_init(|| Estimate::of(self));
@@ -59,7 +66,7 @@ impl Function {
             other => return other,
         }
         with(code.with_registers(index, settings))?;
-        if let Err(why) = code.count(index)
+        if let Err(why) = code.usage(index)
             && with(KernelSettings { registers: estimate.possible, ..settings }).is_err()
         {
             static SAID: Once = Once::new();
