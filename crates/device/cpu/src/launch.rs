@@ -69,18 +69,10 @@ impl Launch {
             false => function.code()?.prepare(block, engine).map(Runner::Engine),
         };
         function.context().fix_limits(function.limits_used());
-        match runner {
-            Ok(runner) => {
-                Ok(Self { function, config, arguments, runner, grid, cluster, resident_blocks, shortage })
-            }
-            Err(why) => {
-                refuse!(
-                    CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
-                    "cannot compile `{}`: {why}",
-                    function.info().display_name()
-                )
-            }
-        }
+        let runner = runner.or_else(|why| {
+            refuse!(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, "cannot compile `{}`: {why}", on.kernel.display_name())
+        })?;
+        Ok(Self { function, config, arguments, runner, grid, cluster, resident_blocks, shortage })
     }
 
     /// Refuses it if it lacks registers. Nothing runs without this.

@@ -25,8 +25,8 @@ pub(crate) trait Listener {
     fn unloaded(&self, range: Range<u64>) {}
     /// A context ends with these allocations, in the order of their addresses. They are freed next.
     fn closed(&self, context: &Context, allocations: &[Arc<Allocation>]) {}
-    /// A call has been refused for the memory that it names.
-    fn refused(&self, misuse: Misuse) {}
+    /// A call has been refused for the memory at this address.
+    fn refused(&self, address: u64, misuse: Misuse) {}
 
     /// The program has asked for work.
     fn queued(&self, place: Place<'_>, work: &mut Queued) {}
@@ -56,8 +56,8 @@ pub(crate) trait Listener {
 }
 
 pub(crate) enum Misuse {
-    Access { start: u64, size: u64, write: bool },
-    Free(u64),
+    Access { size: u64, write: bool },
+    Free,
 }
 
 /// Where work is queued.

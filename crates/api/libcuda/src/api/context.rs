@@ -21,24 +21,12 @@ impl Api {
         device.release_primary()
     }
 
-    pub fn cuDevicePrimaryCtxRelease(self, device: &Device) -> Result {
-        device.release_primary()
-    }
-
     pub fn cuDevicePrimaryCtxReset_v2(self, device: &Device) -> Result {
         device.reset_primary();
         Ok(())
     }
 
-    pub fn cuDevicePrimaryCtxReset(self, device: &Device) -> Result {
-        self.cuDevicePrimaryCtxReset_v2(device)
-    }
-
     pub fn cuDevicePrimaryCtxSetFlags_v2(self, device: &Device, flags: c_uint) -> Result {
-        device.set_primary_flags(flags)
-    }
-
-    pub fn cuDevicePrimaryCtxSetFlags(self, device: &Device, flags: c_uint) -> Result {
         device.set_primary_flags(flags)
     }
 
@@ -89,10 +77,6 @@ impl Api {
         Context::find(context)?.destroy()
     }
 
-    pub fn cuCtxDestroy(self, context: Handle) -> Result {
-        self.cuCtxDestroy_v2(context)
-    }
-
     pub fn cuCtxAttach(self, context: Out<CUcontext>, flags: c_uint) -> Result {
         ensure(flags == 0)?;
         let current = Context::current()?;
@@ -107,16 +91,8 @@ impl Api {
         Context::push(context)
     }
 
-    pub fn cuCtxPushCurrent(self, context: Handle) -> Result {
-        Context::push(context)
-    }
-
     pub fn cuCtxPopCurrent_v2(self, context: Option<Out<CUcontext>>) -> Result {
         context.set(pointer(Context::pop()?))
-    }
-
-    pub fn cuCtxPopCurrent(self, context: Option<Out<CUcontext>>) -> Result {
-        self.cuCtxPopCurrent_v2(context)
     }
 
     pub fn cuCtxSetCurrent(self, context: Handle) -> Result {

@@ -19,10 +19,6 @@ impl Api {
         uuid.set(CUuuid { bytes: device.uuid().map(|byte| byte as c_char) })
     }
 
-    pub fn cuDeviceGetUuid(self, uuid: Out<CUuuid>, device: &Device) -> Result {
-        self.cuDeviceGetUuid_v2(uuid, device)
-    }
-
     pub fn cuDeviceTotalMem_v2(self, bytes: Out<usize>, _: &Device) -> Result {
         bytes.set(memory()?.info().1 as usize)
     }

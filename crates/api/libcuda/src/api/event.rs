@@ -16,10 +16,6 @@ impl Api {
         Ok(())
     }
 
-    pub fn cuEventDestroy(self, event: Arc<Event>) -> Result {
-        self.cuEventDestroy_v2(event)
-    }
-
     pub fn cuEventRecord(self, event: Arc<Event>, stream: Stream) -> Result {
         event.record(&stream, false)
     }
@@ -38,10 +34,6 @@ impl Api {
 
     pub fn cuEventElapsedTime_v2(self, milliseconds: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
         milliseconds.set(end.since(&start)?)
-    }
-
-    pub fn cuEventElapsedTime(self, milliseconds: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {
-        self.cuEventElapsedTime_v2(milliseconds, start, end)
     }
 
     pub fn cuStreamWaitEvent(self, stream: Stream, event: Arc<Event>, flags: c_uint) -> Result {

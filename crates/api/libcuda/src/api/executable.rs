@@ -60,17 +60,6 @@ impl Api {
         culprit.set(std::ptr::null_mut()).and(result)
     }
 
-    pub fn cuGraphInstantiate(
-        self,
-        executable: Out<CUgraphExec>,
-        graph: Arc<Graph>,
-        culprit: Option<Out<CUgraphNode>>,
-        log: *mut c_char,
-        log_size: usize,
-    ) -> Result {
-        self.cuGraphInstantiate_v2(executable, graph, culprit, log, log_size)
-    }
-
     pub fn cuGraphExecDestroy(self, executable: Exec) -> Result {
         executable.destroy();
         Ok(())

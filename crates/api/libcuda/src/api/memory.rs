@@ -77,10 +77,6 @@ impl Api {
         unsafe { memory()?.register(&*Context::working()?, address, size, flags) }
     }
 
-    pub fn cuMemHostRegister(self, address: u64, size: u64, flags: c_uint) -> Result {
-        self.cuMemHostRegister_v2(address, size, flags)
-    }
-
     pub fn cuMemHostUnregister(self, address: u64) -> Result {
         memory()?.unregister(address)
     }

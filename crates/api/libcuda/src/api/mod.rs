@@ -63,6 +63,35 @@ impl Api {
     }
 }
 
+/// Defines each call that is another under a second name.
+macro_rules! synonyms {
+    ($($name:ident = $same:ident($($arg:ident: $ty:ty),*);)*) => {
+        impl Api {$(
+            pub fn $name(self, $($arg: $ty),*) -> Result {
+                self.$same($($arg),*)
+            }
+        )*}
+    };
+}
+
+synonyms! {
+    cuDevicePrimaryCtxRelease = cuDevicePrimaryCtxRelease_v2(device: &Device);
+    cuDevicePrimaryCtxReset = cuDevicePrimaryCtxReset_v2(device: &Device);
+    cuDevicePrimaryCtxSetFlags = cuDevicePrimaryCtxSetFlags_v2(device: &Device, flags: c_uint);
+    cuCtxDestroy = cuCtxDestroy_v2(context: Handle);
+    cuCtxPushCurrent = cuCtxPushCurrent_v2(context: Handle);
+    cuCtxPopCurrent = cuCtxPopCurrent_v2(context: Option<Out<CUcontext>>);
+    cuDeviceGetUuid = cuDeviceGetUuid_v2(uuid: Out<CUuuid>, device: &Device);
+    cuEventDestroy = cuEventDestroy_v2(event: Arc<Event>);
+    cuEventElapsedTime = cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Arc<Event>, end: Arc<Event>);
+    cuGraphInstantiate = cuGraphInstantiate_v2(
+        out: Out<CUgraphExec>, graph: Arc<Graph>, culprit: Option<Out<CUgraphNode>>, log: *mut c_char, log_size: usize
+    );
+    cuMemHostRegister = cuMemHostRegister_v2(address: u64, size: u64, flags: c_uint);
+    cuModuleLoadFatBinary = cuModuleLoadData(module: Out<CUmodule>, start: *const c_void);
+    cuStreamDestroy = cuStreamDestroy_v2(stream: Handle);
+}
+
 fn memory() -> Result<&'static Memory> {
     Ok(&Platform::get()?.memory)
 }

@@ -63,10 +63,6 @@ impl Api {
         })
     }
 
-    pub fn cuModuleLoadFatBinary(self, module: Out<CUmodule>, start: *const c_void) -> Result {
-        self.cuModuleLoadData(module, start)
-    }
-
     pub fn cuModuleUnload(self, module: Arc<Module>) -> Result {
         module.unload()
     }

@@ -166,11 +166,8 @@ fn set_attributes(node: &Node, attributes: Attributes) -> Result {
     }
     let launch = held!(node, Kernel);
     let config = LaunchConfig { attributes, ..launch.config };
-    node.set(Operation::Kernel(Arc::new(Launch::new(
-        launch.function.clone(),
-        config,
-        launch.arguments.clone(),
-    )?)))
+    let changed = Launch::new(launch.function.clone(), config, launch.arguments.clone())?;
+    node.set(Operation::Kernel(Arc::new(changed)))
 }
 
 /// Defines the calls that add a node, each from its own arguments and the operation that they give.

@@ -41,10 +41,6 @@ impl Api {
         Stream::find(stream).map(|stream| stream.destroy())
     }
 
-    pub fn cuStreamDestroy(self, stream: Handle) -> Result {
-        self.cuStreamDestroy_v2(stream)
-    }
-
     pub fn cuStreamGetPriority(self, stream: Stream, priority: Out<c_int>) -> Result {
         priority.set(stream.attributes().priority)
     }

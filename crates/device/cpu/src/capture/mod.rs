@@ -43,15 +43,8 @@ pub(crate) struct Member {
 
 impl Member {
     fn new(stream: &Stream) -> Self {
-        let blocking = stream.core.blocking();
-        Self {
-            context: stream.context.id,
-            stream: stream.handle(),
-            blocking,
-            nodes: Vec::new(),
-            edges: Vec::new(),
-            places: BTreeMap::new(),
-        }
+        let (blocking, (nodes, edges, places)) = (stream.core.blocking(), Default::default());
+        Self { context: stream.context.id, stream: stream.handle(), blocking, nodes, edges, places }
     }
 
     fn frontier(&self) -> Vec<Dependency> {

@@ -42,28 +42,12 @@ impl Library {
         let library = Arc::new_cyclic(|library: &Weak<Self>| {
             let kernel = |code: &Arc<ModuleCode>, index| {
                 let (handle, settings) = (Handle::fresh(), Mutex::new(vec![Settings::default(); devices]));
-                process().kernels.insert(
-                    handle,
-                    Arc::new(Kernel {
-                        handle,
-                        library: library.clone(),
-                        code: code.clone(),
-                        index,
-                        settings,
-                    }),
-                )
+                let kernel = Kernel { handle, library: library.clone(), code: code.clone(), index, settings };
+                process().kernels.insert(handle, Arc::new(kernel))
             };
-            let kernels = code
-                .iter()
-                .flat_map(|code| (0..code.entries.len()).map(|index| kernel(code, index)))
-                .collect();
-            Self {
-                handle: Handle::fresh(),
-                code,
-                kernels,
-                modules: Mutex::default(),
-                managed: Mutex::default(),
-            }
+            let each = code.iter().flat_map(|code| (0..code.entries.len()).map(|index| kernel(code, index)));
+            let (kernels, (modules, managed)) = (each.collect(), Default::default());
+            Self { handle: Handle::fresh(), code, kernels, modules, managed }
         });
         Ok(process().libraries.insert(library.handle, library))
     }

@@ -253,7 +253,7 @@ impl Memory {
             }
             None => self.why_unknown(address).into(),
         };
-        tell(|it| it.refused(Misuse::Free(address)));
+        tell(|it| it.refused(address, Misuse::Free));
         refuse!(CUDA_ERROR_INVALID_VALUE, "cannot free {address:#x}: {why}")
     }
 

@@ -90,7 +90,7 @@ impl Rows {
         };
         let (start, end) = (at(x, y, z)?, at(x + width, y + height - 1, z + depth - 1)?);
         let residence = residence(&Platform::started().memory, side.place, start, end - start, write)
-            .inspect_err(|_| tell(|it| it.refused(Misuse::Access { start, size: end - start, write })))?;
+            .inspect_err(|_| tell(|it| it.refused(start, Misuse::Access { size: end - start, write })))?;
         let ([width, rows, layers], pitch, layer_pitch) = (extent, pitch as u64, layer as u64);
         Ok(Self {
             bytes: Strided { address: start, width, taper: 0, rows, pitch, layers, layer_pitch },

@@ -23,13 +23,8 @@ impl Transfer {
     /// # Safety
     /// A side that is in the host's own memory must be valid for the copy whenever it runs.
     pub unsafe fn new(target: Side, source: Side, extent: [u64; 3]) -> Result<Self> {
-        Ok(Self {
-            source,
-            target,
-            extent,
-            to: Rows::new(target, extent, true)?,
-            from: Rows::new(source, extent, false)?,
-        })
+        let (to, from) = (Rows::new(target, extent, true)?, Rows::new(source, extent, false)?);
+        Ok(Self { source, target, extent, to, from })
     }
 
     /// The target, source and extent that it was made from.

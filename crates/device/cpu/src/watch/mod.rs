@@ -157,12 +157,8 @@ pub(crate) fn run(
         ticket.count_launch();
         unordered.insert(ticket)
     });
-    if job.grid_workspace != 0 {
-        checker.allocated(
-            job.grid_workspace..job.grid_workspace + Launch::WORKSPACE,
-            Source::Workspace,
-            None,
-        );
+    if let start @ 1.. = job.grid_workspace {
+        checker.allocated(start..start + Launch::WORKSPACE, Source::Workspace, None);
     }
     checker.launch(ticket, code, launch.config.block(launch.function.info()), job)
 }
@@ -209,38 +205,30 @@ impl Listener for Checking {
         context.session().inspect(|session| self.checker.report_leaks(session, ends));
     }
 
-    fn refused(&self, misuse: Misuse) {
-        match (Context::current().as_deref().ok().and_then(Context::session), misuse) {
-            (Some(session), Misuse::Access { start, size, write }) => {
-                self.checker.refused_access(session, start, size, write)
-            }
-            (Some(session), Misuse::Free(address)) => self.checker.refused_free(session, address),
-            (None, _) => {}
-        }
+    fn refused(&self, address: u64, misuse: Misuse) {
+        let context = Context::current().ok();
+        context.as_deref().and_then(Context::session).inspect(|session| match misuse {
+            Misuse::Access { size, write } => self.checker.refused_access(session, address, size, write),
+            Misuse::Free => self.checker.refused_free(session, address),
+        });
     }
 
     fn queued(&self, place: Place<'_>, work: &mut Queued) {
         let (Place::Stream(stream) | Place::Node(stream, ..)) = place;
-        let (Some(session), streams) = (stream.context.session(), &stream.context.watch.streams) else {
-            return;
-        };
+        let Some(session) = stream.context.session() else { return };
+        let reach = |moment: &Moment| stream.context.watch.streams.lock().reach(stream, moment);
         let ticket = if let Place::Node(_, index, after) = place {
-            self.checker.issue(
-                session,
-                after,
-                &format!("node {} of a graph", index + 1).into(),
-                Caller::default(),
-            )
+            let name = format!("node {} of a graph", index + 1);
+            self.checker.issue(session, after, &name.into(), Caller::default())
         } else {
             // A kernel's findings have its own lines.
             let caller = if refusals::is_attempting() { Caller::default() } else { Caller::here() };
             let after = stream.moment();
-            let name = streams.lock().reach(stream, &after);
-            self.checker.issue(session, &after, &name, caller)
+            self.checker.issue(session, &after, &reach(&after), caller)
         };
         (work.end, work.ticket) = (ticket.end(), Some(ticket));
         if let Place::Stream(_) = place {
-            streams.lock().reach(stream, &work.end);
+            reach(&work.end);
         }
     }
 
