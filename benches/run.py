@@ -13,6 +13,7 @@ from pathlib import Path
 
 import chart
 from devices import Cuda
+from fft import fft
 from kernels import HERE, agrees, best_times, compare
 from trial import SMALL
 from workloads import SUITES
@@ -107,7 +108,7 @@ def grid() -> None:
 
 
 def main() -> None:
-    measures = [shuffles, launches, first_result, large_module, threads, grid]
+    measures = [shuffles, launches, first_result, large_module, threads, grid, fft]
     known = [*SUITES, *(name for suite in SUITES.values() for name in suite), *(m.__name__ for m in measures)]
     if unknown := set(WANTED) - set(known):
         raise SystemExit(f"there is no `{unknown.pop()}`; the names are {', '.join(known)}")

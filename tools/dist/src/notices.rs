@@ -12,7 +12,7 @@ use xtask::cargo;
 use crate::output;
 
 /// The executable, and the libraries that it carries and does not also link.
-const SHIPPED: [&str; 3] = ["anywarp-cli", "anywarp-libcudart", "anywarp-vulkan-layer"];
+const SHIPPED: [&str; 4] = ["anywarp-cli", "anywarp-libraries", "anywarp-libcudart", "anywarp-vulkan-layer"];
 
 /// Each distinct text once, under the names of the crates that have it.
 pub fn gather() -> Result<String> {

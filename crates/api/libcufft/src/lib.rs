@@ -1,6 +1,14 @@
 //! cuFFT on the CPU device. Each C function is the method of the same name on `Api`.
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the functions are NVIDIA's")]
 
+mod execute;
+mod layout;
+mod lines;
+mod plan;
+mod shape;
+mod transform;
+mod version;
+
 use anywarp_library::Statuses;
 use anywarp_library::sys::cufft::*;
 

@@ -1,3 +1,4 @@
 //! cuBLAS, cuFFT, cuRAND and NVML, as programs that were written for NVIDIA's use them.
 
+mod fft;
 mod files;

@@ -1,0 +1,80 @@
+//! cuFFT. `answers/fft_*.tsv` are what the programs printed with NVIDIA's cuFFT 12.0 on an H200.
+
+use std::fs;
+
+use anywarp_clients::{Run, file, with_libraries};
+use serde_json::Value;
+
+/// The recorded answers, with ours in place of those that are meant to differ.
+fn answers(name: &str, differences: &[(&str, &str)]) -> String {
+    let mut text = fs::read_to_string(file("answers").join(name)).unwrap();
+    for (case, ours) in differences {
+        let line = text.lines().find(|line| line.starts_with(&format!("{case}\t"))).unwrap().to_owned();
+        text = text.replace(&line, &format!("{case}\t{ours}"));
+    }
+    text
+}
+
+#[test]
+fn each_call_gets_a_gpus_status_and_a_refusal_is_explained() {
+    let Some(program) = with_libraries(13, "fft_statuses.cpp", &["-lcufft"]) else { return };
+    // NVIDIA's checks only the first size, and makes plans for which there can be no data. These are refused here.
+    let impossible = [
+        "cufftPlan2d(&p, 4, -4, CUFFT_C2C)",
+        "cufftPlan3d(&p, 4, 4, 0, CUFFT_C2C)",
+        "cufftPlan3d(&p, 1 << 30, 1 << 30, 1 << 30, CUFFT_C2C)",
+        "cufftMakePlan2d(fresh(), 4, 0, CUFFT_C2C, &size)",
+        "cufftMakePlanMany64(fresh(), 1, L({1LL << 62}), 0, 1, 8, 0, 1, 8, CUFFT_C2C, 16, &size)",
+        "cufftEstimate2d(4, 0, CUFFT_C2C, &size)",
+    ];
+    Run::new(&[], program).finish().printed(&answers("fft_statuses.tsv", &impossible.map(|case| (case, "8")))).said(&[
+        "anywarp: cufftPlan1d: batch is 0, and must be at least 1",
+        "anywarp: cufftPlanMany: rank is 4, and must be 1, 2 or 3",
+        "anywarp: cufftPlanMany: istride is -1, and must be at least 1",
+        "anywarp: cufftExecC2C: the direction is 2, and it must be CUFFT_FORWARD (-1) or CUFFT_INVERSE (1)",
+        "must be aligned to 8 bytes",
+        "help: give it one with cufftSetWorkArea",
+    ]);
+}
+
+#[test]
+fn every_kind_and_layout_gives_a_gpus_result() {
+    let Some(program) = with_libraries(13, "fft_results.cpp", &["-lcufft", "-O1"]) else { return };
+    // The GPU happens to spare this input, though not that of 6x1.
+    let may_change = ["f32", "f64"].map(|it| format!("{it} C2R apart of 4x1x1, 1 times, -/0/0 to -/0/0"));
+    Run::new(&[], program).env("ANYWARP_THREADS", "3").finish().printed(&answers(
+        "fft_results.tsv",
+        &may_change.each_ref().map(|case| (&**case, "right, and changed its input")),
+    ));
+}
+
+#[test]
+fn the_checker_sees_exactly_the_elements_of_a_transform() {
+    let Some(program) = with_libraries(12, "fft_checked.cpp", &["-l:libcufft.so.11"]) else { return };
+    for (case, expected) in [
+        ("clean_interleaved", None),
+        ("clean_unset_padding", None),
+        ("clean_shared_input", None),
+        ("short_spectrum", Some(["out-of-bounds", "odata"])),
+        ("short_by_one", Some(["out-of-bounds", "idata"])),
+        ("gaps_stay_unset", Some(["unset-read", "idata"])),
+        ("overwritten_input", Some(["stream-race", "cufftExecC2R"])),
+        ("shared_work_area", Some(["stream-race", "work area"])),
+    ] {
+        let outcome = Run::subcommand("check", &["--format", "json", "--quiet"], &program).arg(case).finish();
+        let report: Value = serde_json::from_str(&outcome.stderr).unwrap_or_else(|_| panic!("{outcome}"));
+        match (&report["findings"].as_array().unwrap()[..], expected) {
+            ([], None) => _ = outcome.succeeded(),
+            ([first, ..], Some([kind, name])) => {
+                assert!(first["kind"] == kind && first.to_string().contains(name), "{outcome}");
+            }
+            _ => panic!("{outcome}"),
+        }
+    }
+}
+
+#[test]
+fn each_file_has_its_own_releases_version() {
+    let script = "from ctypes import *\nv = c_int()\nfor n in 11, 12: CDLL(f'libcufft.so.{n}').cufftGetVersion(byref(v)); print(v.value)";
+    Run::new(&[], "python3").args(["-c", script]).finish().printed("11401\n12000\n");
+}
