@@ -69,12 +69,14 @@ pub fn hook(runtime: &Path) -> PathBuf {
         [12, 13].into_iter().flat_map(|it| exports(runtime, Some(it)).into_keys()).collect();
     let names: String = names.iter().map(|name| format!("FUNCTION({name})\n")).collect();
     fs::write(out.join("names.h"), names).expect("OUT_DIR is writable");
+    let libraries = crate::shims::FILES.map(|(soname, cuda, _)| format!("LIBRARY({soname:?}, {cuda})\n"));
+    fs::write(out.join("libraries.h"), libraries.concat()).expect("OUT_DIR is writable");
     fs::write(out.join("hook.map"), "anywarp { global: cu*; __cuda*; };").expect("OUT_DIR is writable");
 
     let folder = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("build");
     let mut cc = compiler();
     cc.current_dir(&out).args(["-shared", "-fPIC", "-O2", "-Wall", "-s", "-fvisibility=hidden", "-I."]);
-    cc.args(["hook.c", "runtimes.c", "static_runtime.c"].map(|name| folder.join(name)));
+    cc.args(["hook.c", "runtimes.c", "static_runtime.c", "libraries.c"].map(|name| folder.join(name)));
     run(cc.args(["-Wl,--version-script=hook.map", "-ldl", "-o", "libanywarp_hook.so"]));
     out.join("libanywarp_hook.so")
 }

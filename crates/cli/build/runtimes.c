@@ -147,6 +147,11 @@ __asm__(".pushsection .text\n .balign 16\n .Lbind:\n" BIND "anywarp_stubs:\n"
 // In the CPU's libcuda, whose module `compilers` says why. Null with `--device gpu`.
 extern void *anywarpStandIn(const char *name, void *theirs) __attribute__((weak, visibility("default")));
 
+// In libraries.c. What to open in place of `path` if that names one of NVIDIA's libraries, or else null.
+const char *our_library(const char *path, int flags, int (*cuda)(const void *), const void *caller);
+
+static int cuda_for(const void *caller) { return version_for(caller) == V12 ? 12 : 13; }
+
 // These three are apart so that nothing stops the calls below from being jumps. The loader goes by the return address, for
 // RTLD_NEXT and for the caller's RUNPATH.
 
@@ -168,7 +173,7 @@ __attribute__((noinline)) static const char *what_to_open(const char *path, int 
   if (!path) return path;
   if (strcmp(path, "libcudart.so") == 0) path = soname(version_for(caller));
   int version = version_named(path), none = 0;
-  if (!version) return path;
+  if (!version) return our_library(path, flags, cuda_for, caller) ?: path;
   if (flags & RTLD_NOLOAD) {
     // A process that uses one runtime, and asks which is loaded, is not told of the other.
     int used = survey(caller).all | opened;

@@ -11,7 +11,7 @@ use crate::{run, variable};
 const CODE: &str = "libanywarp_libraries.so";
 
 /// Each file's name, its version of CUDA, and how its functions' names start.
-const FILES: [(&str, u32, &str); 8] = [
+pub const FILES: [(&str, u32, &str); 8] = [
     ("libcublas.so.12", 12, "cublas"),
     ("libcublas.so.13", 13, "cublas"),
     ("libcublasLt.so.12", 12, "cublasLt"),

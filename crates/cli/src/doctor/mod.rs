@@ -1,6 +1,7 @@
 //! `anywarp doctor`: tries each thing that anywarp uses, and says how to get those that are missing.
 
 mod compilers;
+mod headers;
 mod packages;
 mod vulkan;
 
@@ -73,6 +74,7 @@ pub fn doctor() -> Result<ExitCode> {
     report("GPU", gpus())?;
     report("LLVM", compilers::llvm())?;
     report("nvcc", compilers::nvcc())?;
+    report("headers", headers::diagnose())?;
     report("NVRTC", compilers::nvrtc())?;
     report("Vulkan", vulkan::diagnose(Device::gpu(0).is_ok()))?;
     report("cache", kernel_cache())?;

@@ -53,6 +53,20 @@ fn what_is_missing_comes_with_its_command_and_is_no_failure() {
 }
 
 #[test]
+fn the_libraries_headers_are_looked_for_beside_nvcc() {
+    let shell = Shell::new();
+    shell.ok("mkdir -p kit/bin kit/include; cp /bin/true kit/bin/nvcc; touch kit/include/cufft.h kit/include/nvml.h");
+    let report = || Report::of(&shell, "PATH=$PWD/kit/bin:$PATH");
+    report().has(
+        "headers",
+        "missing",
+        &["cublas_v2.h, curand.h", "pip install 'cuda-toolkit[cublas,curand]"],
+    );
+    shell.ok("touch kit/include/cublas_v2.h kit/include/curand.h");
+    report().has("headers", "ok", &["/kit"]);
+}
+
+#[test]
 fn a_setting_that_does_not_work_fails() {
     let shell = Shell::new().file("text", "not a library");
     for (setting, subject, phrases) in [

@@ -2,3 +2,4 @@
 
 mod fft;
 mod files;
+mod replacing;
