@@ -22,7 +22,7 @@ pub const FILES: [(&str, u32, &str); 8] = [
     ("libnvidia-ml.so.1", 13, "nvml"),
 ];
 
-/// The library that `archive` becomes, and the files that lead to it.
+/// The library that `archive` becomes, the files that lead to it, and `nvidia-smi`.
 pub fn all(archive: &Path) -> Vec<PathBuf> {
     let out = PathBuf::from(variable("OUT_DIR"));
     let symbols: BTreeSet<_> =
@@ -54,5 +54,18 @@ pub fn all(archive: &Path) -> Vec<PathBuf> {
         )));
         out.join(soname)
     });
-    [code].into_iter().chain(shims).collect()
+
+    fs::write(out.join("shim.s"), format!(".text\n.globl main\nmain: {jump} anywarp_nvidia_smi\n"))
+        .expect("OUT_DIR is writable");
+    let mut cc = compiler();
+    cc.current_dir(&out).args([
+        "-s",
+        "shim.s",
+        CODE,
+        "-o",
+        "nvidia-smi",
+        "-Wl,-rpath,$ORIGIN,-z,noexecstack",
+    ]);
+    run(cc.args(&linker));
+    [code, out.join("nvidia-smi")].into_iter().chain(shims).collect()
 }

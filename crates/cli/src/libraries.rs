@@ -32,6 +32,7 @@ const FOR_GPU: [&str; 4] = [HOOK, "libcudart", "libcudadevrt", "libVkLayer"];
 const HOOK: &str = "libanywarp_hook.so";
 const VULKAN_MANIFEST: (&str, &[u8]) =
     ("anywarp.json", include_bytes!("../../api/vulkan-layer/manifest.json"));
+const NVIDIA_SMI: &str = "nvidia-smi";
 const PTXAS: &str = "triton-ptxas";
 
 /// A folder that holds exactly the libraries of this executable.
@@ -82,6 +83,11 @@ impl Libraries {
         self.folder.join(PTXAS)
     }
 
+    /// A folder with `nvidia-smi` alone, to go first on `PATH`. Only the CPU's libraries have it.
+    pub fn programs(&self) -> Option<PathBuf> {
+        self.includes(NVIDIA_SMI).then(|| self.folder.join("bin"))
+    }
+
     fn includes(&self, name: &str) -> bool {
         self.device == DeviceChoice::Cpu || FOR_GPU.iter().any(|start| name.starts_with(start))
     }
@@ -95,6 +101,10 @@ impl Libraries {
         }
         for (name, target) in LINKS.into_iter().filter(|(_, target)| libraries.includes(target)) {
             libraries.put_link(name, target)?;
+        }
+        if let Some(folder) = libraries.programs() {
+            Self { folder: private_folder(&folder)?, device }
+                .put_link(NVIDIA_SMI, &format!("../{NVIDIA_SMI}"))?;
         }
         let manifests = Self { folder: libraries.vulkan_manifests(), device };
         private_folder(&manifests.folder)?;

@@ -52,7 +52,7 @@ const LIBRARIES: [Library; 4] = [
                    DeviceGet(Count|HandleBy(Index|UUID|PciBusId)|Name|Brand|Architecture|Index|MinorNumber|UUID|PciInfo|\
                    MemoryInfo|CudaComputeCapability|(Compute|Persistence|Display|Mig)Mode|DisplayActive|(Max)?ClockInfo|\
                    UtilizationRates|MemoryBusWidth|MultiGpuBoard|(Compute|Graphics|MPSCompute)RunningProcesses|\
-                   CpuAffinity|P2PStatus)(_v.)?|DeviceIsMigDeviceHandle)",
+                   P2PStatus)(_v.)?|DeviceIsMigDeviceHandle)",
     },
 ];
 

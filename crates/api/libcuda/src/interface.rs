@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::catch_unwind;
 
-use anywarp_cpu::{Context, Error, Function, Handle, NativeCall, refusals};
+use anywarp_cpu::{Context, Error, Function, Handle, NativeCall, Platform, refusals};
 use anywarp_sys::driver::*;
-use anywarp_sys::interface::{Interface, NativeWork, Take};
+use anywarp_sys::interface::{Description, Interface, NativeWork, Take};
 
 use crate::api::Api;
 use crate::convert::write_text;
@@ -28,6 +28,7 @@ pub(crate) extern "C" fn anywarpGetInterface() -> &'static Interface {
         error_read,
         enqueue,
         kernel_lost,
+        describe,
     }
 }
 
@@ -99,4 +100,14 @@ unsafe extern "C" fn enqueue(stream: CUstream, work: &NativeWork) -> CUresult {
     // SAFETY: the caller keeps to what `NativeWork` says.
     let call = std::sync::Arc::new(unsafe { NativeCall::new(work) });
     guard("enqueue", &mut || Api { per_thread: false }.stream(stream)?.run_native(call.clone()))
+}
+
+unsafe extern "C" fn describe(
+    take: unsafe extern "C" fn(*mut c_void, &Description),
+    data: *mut c_void,
+) -> CUresult {
+    // SAFETY: the caller gives a function that takes `data`.
+    let give = |all: Vec<_>| all.iter().for_each(|one| unsafe { take(data, one) });
+    catch_unwind(|| Platform::describe().map(give).map_or_else(remember, |()| CUDA_SUCCESS))
+        .unwrap_or(CUDA_ERROR_UNKNOWN)
 }

@@ -1,5 +1,12 @@
-//! NVML on the CPU device. Each C function is the method of the same name on `Api`.
+//! NVML and `nvidia-smi` for the CPU device. Each C function is the method of the same name on `Api`.
+//!
+//! Nothing here initialises the driver, since programs count devices with NVML so that they can still fork.
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the functions are NVIDIA's")]
+
+mod device;
+mod gpu;
+mod smi;
+mod system;
 
 use anywarp_library::Statuses;
 use anywarp_library::sys::nvml::*;

@@ -86,6 +86,12 @@ impl Error {
     }
 }
 
+impl Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.message.as_deref().unwrap_or_default())
+    }
+}
+
 impl From<anywarp_driver::Error> for Error {
     fn from(error: anywarp_driver::Error) -> Self {
         Self::shared(Cause::DriverFailed, format_args!("the driver answered: {error}"))

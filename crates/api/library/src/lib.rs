@@ -13,6 +13,7 @@ mod pointer;
 
 pub use anywarp_driver::Driver;
 pub use anywarp_driver::native::{Access, Faulted, Region, Running};
+pub use anywarp_sys::interface::Description;
 pub use device::{Stream, context, driver, use_driver};
 pub use error::{Error, Result, Status, Statuses};
 pub use export::Value;

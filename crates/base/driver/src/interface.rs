@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 
 use anywarp_sys::driver::{CUfunction, CUresult};
-use anywarp_sys::interface::SYMBOL;
+use anywarp_sys::interface::{Description, SYMBOL};
 
 use crate::{Driver, Error, table};
 
@@ -47,6 +47,17 @@ impl Driver {
     /// Tells it that a kernel will not run, since this thread's last call has failed with `code`.
     pub fn kernel_lost(&self, code: CUresult) {
         self.interface.inspect(|interface| (interface.kernel_lost)(code));
+    }
+
+    /// Every CPU device, even those that `CUDA_VISIBLE_DEVICES` hides. This does not initialise the driver.
+    pub fn describe(&self) -> Result<Vec<Description>, Error> {
+        unsafe extern "C" fn take(all: *mut c_void, one: &Description) {
+            // SAFETY: `all` is the vector below.
+            unsafe { (*all.cast::<Vec<Description>>()).push(*one) }
+        }
+        let (interface, mut all) = (self.interface.ok_or(Error::Missing(SYMBOL))?, Vec::new());
+        // SAFETY: `take` is given the vector that it expects.
+        table::check(unsafe { (interface.describe)(take, (&raw mut all).cast()) }).map(|()| all)
     }
 
     /// Has the CPU device check the current context's work, with options in `anywarp-findings`' form.

@@ -38,6 +38,31 @@ pub struct Interface {
     pub enqueue: unsafe extern "C" fn(stream: CUstream, work: &NativeWork) -> CUresult,
     /// The runtime calls this when the thread's last call has failed with `code`, and so a kernel will not run.
     pub kernel_lost: extern "C" fn(code: CUresult),
+    /// Calls `take` for each device, even a hidden one. It needs no `cuInit`, and makes none.
+    pub describe: unsafe extern "C" fn(
+        take: unsafe extern "C" fn(*mut c_void, &Description),
+        data: *mut c_void,
+    ) -> CUresult,
+}
+
+/// What NVML tells of a device.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[expect(missing_docs, reason = "the members are the driver's attributes of those names")]
+pub struct Description {
+    /// Padded with NULs.
+    pub name: [u8; 64],
+    pub uuid: [u8; 16],
+    pub bus: u32,
+    pub major: u32,
+    pub minor: u32,
+    pub clock_khz: u32,
+    pub memory_clock_khz: u32,
+    pub memory_bus_bits: u32,
+    pub total_memory: u64,
+    pub free_memory: u64,
+    /// Whether this process has called `cuInit`, and sees the device.
+    pub is_started: bool,
 }
 
 /// Receives `size` bytes of text.

@@ -69,7 +69,9 @@ impl Environment {
         if env::var_os("PATH").is_some() {
             let elsewhere = on_path("nvcc".as_ref()).is_none().then(nvcc::find).flatten();
             // CMake's `find_library` looks here last, for what a toolkit lacks, as PyPI's does libcudart.so.
-            self.append("PATH", elsewhere.iter().filter_map(|it| it.parent()).chain([&*libraries.folder]));
+            let last = elsewhere.iter().filter_map(|it| it.parent()).chain([&*libraries.folder]);
+            let first = libraries.programs().into_iter().map(Into::into);
+            self.set("PATH", join(first.chain(others("PATH")).chain(last.map(Into::into))));
         }
         // ctest would hide the explanation of why a test failed.
         if env::var_os("CTEST_OUTPUT_ON_FAILURE").is_none() {

@@ -21,6 +21,9 @@ pub(crate) mod texture_limits {
     pub const PITCH_ALIGNMENT: usize = 32;
 }
 
+pub(crate) const MEMORY_CLOCK_KHZ: u32 = 2_619_000;
+pub(crate) const MEMORY_BUS_BITS: u32 = 5120;
+
 fn texture_limit(attribute: CUdevice_attribute) -> Option<usize> {
     use texture_limits::*;
     Some(match attribute {
@@ -84,8 +87,8 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_WARP_SIZE => anywarp_ir::WARP as i32,
             CU_DEVICE_ATTRIBUTE_MAX_PITCH => i32::MAX,
             CU_DEVICE_ATTRIBUTE_CLOCK_RATE => anywarp_ir::builtins::CLOCK_KHZ as i32,
-            CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE => 2_619_000,
-            CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => 5120,
+            CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE => MEMORY_CLOCK_KHZ as i32,
+            CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH => MEMORY_BUS_BITS as i32,
             CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE => 50 << 20,
             CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE if limits.major >= 8 => 32_768_000,
             CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE if limits.major >= 8 => {

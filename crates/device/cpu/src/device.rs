@@ -44,7 +44,11 @@ impl Device {
 
     /// Its name.
     pub fn name(&self) -> String {
-        format!("anywarp CPU ({})", Platform::started().arch)
+        Self::name_of(Platform::started().arch)
+    }
+
+    pub(crate) fn name_of(arch: anywarp_launch::Arch) -> String {
+        format!("anywarp CPU ({arch})")
     }
 
     /// Its UUID.
@@ -60,7 +64,11 @@ impl Device {
 
     /// Its made-up PCI bus, which tells it from the other devices.
     pub fn bus(&self) -> u32 {
-        self.slot as u32 + 1
+        Self::bus_of(self.slot)
+    }
+
+    pub(crate) fn bus_of(slot: usize) -> u32 {
+        slot as u32 + 1
     }
 
     pub(crate) fn fail(&self, code: CUresult) {

@@ -2,4 +2,5 @@
 
 mod fft;
 mod files;
+mod nvml;
 mod replacing;

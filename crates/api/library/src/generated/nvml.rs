@@ -179,7 +179,7 @@ macro_rules! nvml_functions { ($each:ident) => { $each! {
     nvmlDeviceGetC2cModeInfoV "nvmlDeviceGetC2cModeInfoV" () -> nvmlReturn_t;
     nvmlDeviceGetMemoryAffinity "nvmlDeviceGetMemoryAffinity" () -> nvmlReturn_t;
     nvmlDeviceGetCpuAffinityWithinScope "nvmlDeviceGetCpuAffinityWithinScope" () -> nvmlReturn_t;
-    nvmlDeviceGetCpuAffinity "nvmlDeviceGetCpuAffinity" (device: nvmlDevice_t, cpuSetSize: c_uint, cpuSet: *mut c_ulong) -> nvmlReturn_t;
+    nvmlDeviceGetCpuAffinity "nvmlDeviceGetCpuAffinity" () -> nvmlReturn_t;
     nvmlDeviceSetCpuAffinity "nvmlDeviceSetCpuAffinity" () -> nvmlReturn_t;
     nvmlDeviceClearCpuAffinity "nvmlDeviceClearCpuAffinity" () -> nvmlReturn_t;
     nvmlDeviceGetNumaNodeId "nvmlDeviceGetNumaNodeId" () -> nvmlReturn_t;

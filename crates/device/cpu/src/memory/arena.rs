@@ -15,7 +15,7 @@ use super::ranges::FreeRanges;
 use super::space::{PAGE, STRETCH, Space, View, whole_pages};
 use super::spans::{Rights, Spans};
 use super::store::Store;
-use crate::{Result, host};
+use crate::Result;
 
 /// In spaced memory, this much freed memory keeps its addresses, so that a stale pointer is not taken for a new one.
 const QUARANTINE: u64 = 256 << 20;
@@ -99,8 +99,7 @@ fn stands_alone(home: Home, size: u64) -> bool {
 
 impl Arena {
     pub fn reserve() -> Result<Self> {
-        // A program that fills the device must still have room for itself, or the system would kill it.
-        let memory = host::memory_size() / 4 * 3 / PAGE * PAGE;
+        let memory = super::Memory::size();
         // The room beyond that is for fragments and for `cuMemAddressReserve`.
         let space = Space::reserve((6 * memory).max(384 << 30))?;
         let size = space.store.end - space.store.start;

@@ -72,6 +72,12 @@ impl Memory {
         Ok(Self { arena, allocations, reservations, registered, frees })
     }
 
+    /// What the device offers, unless the process's addresses are limited.
+    pub(crate) fn size() -> u64 {
+        // A program that fills the device must still have room for itself, or the system would kill it.
+        crate::host::memory_size() / 4 * 3 / space::PAGE * space::PAGE
+    }
+
     /// The free and the total bytes.
     pub fn info(&self) -> (u64, u64) {
         (self.arena.available(), self.arena.capacity)

@@ -11,6 +11,7 @@
 //! registers as it goes, `libcuda`'s may change the status, and `libcudart`'s also serves NVIDIA's driver.
 
 mod exit;
+mod inventory;
 mod platform;
 mod state;
 

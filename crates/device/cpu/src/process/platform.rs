@@ -93,9 +93,9 @@ impl Platform {
     }
 
     fn new() -> Result<Self> {
-        let named = setting("ANYWARP_ARCH", str::parse)?;
+        let named = arch()?;
         let arch = named.unwrap_or_default();
-        let count = number("ANYWARP_DEVICES", MAX_DEVICES)?.unwrap_or(1);
+        let count = device_count()?;
         let visible =
             env::var("CUDA_VISIBLE_DEVICES").map_or((0..count).collect(), |list| visible(&list, count));
         if visible.is_empty() {
@@ -119,6 +119,14 @@ impl Platform {
         watch::start(&platform)?;
         Ok(platform)
     }
+}
+
+pub(super) fn arch() -> Result<Option<Arch>> {
+    setting("ANYWARP_ARCH", str::parse)
+}
+
+pub(super) fn device_count() -> Result<usize> {
+    Ok(number("ANYWARP_DEVICES", MAX_DEVICES)?.unwrap_or(1))
 }
 
 fn setting<T>(name: &str, parse: impl FnOnce(&str) -> std::result::Result<T, String>) -> Result<Option<T>> {
