@@ -14,6 +14,19 @@ pub(crate) type Finish<'a, T> = &'a (dyn Fn(usize, usize, usize, &mut [T]) + Syn
 /// Gives the two factors of a member of the batch.
 pub(crate) type Factors<'a, 'b> = &'a (dyn Fn(usize) -> [View<'b>; 2] + Sync);
 
+/// The rows and columns of a tile: the fastest size that leaves enough tiles to share. `a` is the left factor.
+fn tile_size(shape: Shape, count: usize, a: Option<View<'_>>) -> (usize, usize) {
+    // Widths are in sixes, as the kernels' are.
+    let [large, small] = match a {
+        _ if !shape.is_whole() => [(128, 132); 2],
+        // Each tile packs its rows of `a`, so width pays.
+        Some(a) if a.shape().cols >= 128 && (shape.cols > 1 || a.is_by_rows()) => [(128, 516), (64, 258)],
+        // Otherwise memory is the limit, and long columns pay.
+        _ => [(1024, 36), (256, 66)],
+    };
+    if shape.rows.div_ceil(large.0) * shape.cols.div_ceil(large.1) * count >= 16 { large } else { small }
+}
+
 /// Computes the elements in `shape` of `count` products. With no factors they are zeros.
 pub(crate) fn tiles<T: Number>(
     device: &Running<'_>,
@@ -22,12 +35,11 @@ pub(crate) fn tiles<T: Number>(
     precision: Precision,
     finish: Finish<'_, T>,
 ) {
-    // Large tiles are faster, as long as there are enough of them to share.
-    let side = if shape.rows.div_ceil(256) * shape.cols.div_ceil(256) * count >= 16 { 256 } else { 128 };
-    let (down, across) = (shape.rows.div_ceil(side), shape.cols.div_ceil(side));
+    let (tall, wide) = tile_size(shape, count, factors.map(|it| it(0)[0]));
+    let (down, across) = (shape.rows.div_ceil(tall), shape.cols.div_ceil(wide));
     device.parallel(down * across * count, |part| {
         let (rows, cols) =
-            (piece(part % down, side, shape.rows), piece(part / down % across, side, shape.cols));
+            (piece(part % down, tall, shape.rows), piece(part / down % across, wide, shape.cols));
         let (member, block) = (part / down / across, shape.block(&rows, &cols));
         if block.column(0).is_empty() && block.column(cols.len() - 1).is_empty() {
             return;
