@@ -100,7 +100,12 @@ impl Operand {
         stride: i64,
     ) -> Result<*mut u8, Faulted> {
         let (size, mut origin) = (self.kind.size(), None);
-        for strip in strips(self.shape, self.storage).into_iter().filter(|_| count > 0) {
+        // Listing the columns of a wild triangle would take gigabytes, so a late one is tried first.
+        let late = self.shape.cols.checked_sub(2).filter(|&j| j > 1 << 16 && !self.shape.is_whole());
+        let trial = late.and_then(|j| Some(self.storage.offset(self.shape.column(j).next()?, j)));
+        let trial = trial.map(|start| Strip { start, length: 1, count: 1, pitch: 0, growth: 0 });
+        let all = std::iter::once_with(|| strips(self.shape, self.storage)).flatten();
+        for strip in trial.into_iter().chain(all).filter(|_| count > 0) {
             let offset = self.bytes(strip.start);
             let start = address.wrapping_add(self.bytes(self.first)).wrapping_add(offset);
             let region = Region::new(self.name, access, start, strip.length.saturating_mul(size as u64))
