@@ -21,6 +21,7 @@ STRICTER = re.compile(
     r"|Matmul types\tS,[HT],fast|fastTF32,S\td=H|H,S,32F,S\tskewD=2|\tepilogue=(3|5|1024)$|Transform edges\tldC"
     # A GPU takes these layouts of int8 at some sizes only.
     r"|int8 to i32, NN\t(ldc=1[78]|[mk]=(1|6|7|10|11)|m=15|k=31|ldC=33,ldD=33)$|int8 to i32, TN\tk=(10|11|31)$"
+    r"|int8 to i(32|8), N[NT]\tn=|int8 and larger\tN[NT],n"
     r"|of int8 to i32, NT\t(m=15|ldC)|int8 and larger\tNT,(m|ldc)|Matmul i8,i32,32I,i32\tk=31"
 )
 

@@ -124,8 +124,11 @@ def cases() -> Cases:
     for way, (shape, table), form in itertools.product(
         ("Set", "Get"), [("Vector", vectors), ("Matrix", matrices)], ("", "Async", "_64")
     ):
-        # NVIDIA's `cublasSetMatrixAsync` would report the error of the call before it.
-        for sizes in table[:2] if form == "_64" else table[way + shape + form == "SetMatrixAsync" :]:
+        if way + shape + form == "SetMatrixAsync":
+            # NVIDIA's reports the error of an earlier call, once.
+            transfer("SetMatrixAsync", *table[0])
+            table = table[1:]
+        for sizes in table[:2] if form == "_64" else table:
             yield way + shape + form, label({"at": sizes}), partial(transfer, way + shape + form, *sizes)
     yield "Null", "SetVector", partial(raw, blas, "cublasSetVector", 1, 4, out, 1, 0, 1)
     yield "Captured", "dot to the host", lambda: dry("Sdot_v2", 4, seeded("S", "x"), 1, seeded("S", "y"), 1, scalar("S", 0))

@@ -109,6 +109,26 @@ CASE(correct_versions) {
   EXPECT(major == CUBLAS_VER_MAJOR && version / 10000 == major && cublasLtGetVersion() == (size_t)version);
 }
 
+CASE(correct_log) {
+  EXPECT(cublasLtLoggerSetLevel(7) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasLtLoggerOpenFile("/no/such/folder") == CUBLAS_STATUS_INVALID_VALUE);
+  OK(cublasLtLoggerSetFile(stdout));
+  for (int level : {1, 2}) {
+    OK(cublasLtLoggerSetLevel(level));
+    case_bias();
+  }
+  OK(cublasLtLoggerSetCallback([](int level, const char *function, const char *) { printf("%d %s\n", level, function); }));
+  case_bias();
+  OK(cublasLtLoggerForceDisable());
+  case_bias();
+}
+
+CASE(wild_size) {
+  float *a = filled<float>(N * N);
+  OK(cublasStpmv(handle_on(0), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, CUBLAS_DIAG_UNIT, bug ? 2000000000 : N, a, a, 1));
+  EXPECT(cudaDeviceSynchronize() == (bug ? cudaErrorIllegalAddress : cudaSuccess));
+}
+
 CASE(correct_refusals) {
   float *a = filled<float>(N * N);
   cublasHandle_t handle = handle_on(0);

@@ -79,6 +79,21 @@ fn a_refusal_gives_the_value_and_the_rule() {
     ]);
 }
 
+#[test]
+fn the_log_of_cublaslt_goes_where_it_is_sent() {
+    let Some(program) = program(13) else { return };
+    let product = "m=8 n=8 k=8 batch=1 inputs=CUDA_R_32F result=CUDA_R_32F compute=CUDA_R_32F";
+    let expected = format!("[cublasLt][Trace][cublasLtMatmul] {product}\n2 cublasLtMatmul\npassed\n");
+    Run::new(&[], program).arg("correct_log").finish().printed(&expected);
+}
+
+#[test]
+fn a_wild_size_faults_at_once() {
+    let Some(program) = program(13) else { return };
+    let outcome = Run::new(&[], program).arg("wild_size").env("BUG", "1").finish();
+    outcome.printed("passed\n").said(&["cublasStpmv failed: cannot read `AP`"]);
+}
+
 fn findings(outcome: &Outcome) -> Vec<Value> {
     let report: Value = serde_json::from_str(&outcome.stderr).unwrap_or_else(|_| panic!("{outcome}"));
     report["findings"].as_array().unwrap().clone()

@@ -139,7 +139,7 @@ pub(super) fn integer_layout(it: &Product) -> Result {
     whole_columns.then(|| in_fours(c)).transpose()?;
     let sizes = [
         ("m", c.shape.rows, whole_columns),
-        ("n", c.shape.cols, transposed == [true, true]),
+        ("n", c.shape.cols, transposed != [true, false]),
         ("k", a.shape.cols, transposed != [false, true]),
     ];
     sizes

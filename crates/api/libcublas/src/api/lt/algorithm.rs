@@ -7,6 +7,7 @@ use super::super::prelude::*;
 use super::super::routines::Word;
 use super::descriptor::{ALGORITHM, Descriptor, PREFERENCE, fresh};
 use super::layout::Layout;
+use super::logger::Level;
 use super::matmul::{Operation, Plan, scale};
 
 fn only() -> cublasLtMatmulHeuristicResult_t {
@@ -52,6 +53,7 @@ impl Api {
                 "{promised}, and these types need {needed}"
             );
         }
+        self.log(Level::Info, || format!("{plan} algorithms=1"));
         results.required("heuristicResultsArray")?.write(only())?;
         found.write(1)
     }

@@ -1,5 +1,7 @@
 //! `cublasLtMatmul`, and the rules that its heuristics share.
 
+use std::fmt;
+
 use anywarp_library::Address;
 
 use super::super::compute::{Compute, aligned, integer_layout};
@@ -7,6 +9,7 @@ use super::super::prelude::*;
 use super::super::routines::Word;
 use super::descriptor::{Descriptor, MATMUL};
 use super::layout::{Layout, operand, shaped};
+use super::logger::Level;
 use crate::math::epilogue::{self, Activation, Gradient, Matmul};
 use crate::math::product::Product;
 
@@ -130,6 +133,14 @@ impl Plan {
         let (Product { a, b, c, .. }, least) =
             (self.matmul.product, if self.compute.kind == I32 { 4 } else { 1 });
         [a, b, c, self.matmul.d].map(|it| it.kind.size().max(least))
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (a, d, compute) = (self.matmul.product.a, self.matmul.d, self.compute.kind);
+        write!(f, "m={} n={} k={} batch={} ", d.shape.rows, d.shape.cols, a.shape.cols, d.count)?;
+        write!(f, "inputs={} result={} compute={compute}", a.kind, d.kind)
     }
 }
 
@@ -285,6 +296,7 @@ impl Api {
             UNSUPPORTED,
             "the epilogue needs CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, which is null"
         );
+        self.log(Level::Trace, || plan.to_string());
         let kind = if plan.compute.kind == I32 { I32 } else { plan.scale };
         call.enqueue(move |device| typed!(kind, epilogue::matmul(device, &it)))
     }

@@ -3,6 +3,7 @@
 mod algorithm;
 mod descriptor;
 mod layout;
+mod logger;
 mod matmul;
 mod transform;
 
