@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import chart
+from blas import blas
 from devices import Cuda
 from fft import fft
 from kernels import HERE, agrees, best_times, compare
@@ -108,7 +109,7 @@ def grid() -> None:
 
 
 def main() -> None:
-    measures = [shuffles, launches, first_result, large_module, threads, grid, fft]
+    measures = [shuffles, launches, first_result, large_module, threads, grid, blas, fft]
     known = [*SUITES, *(name for suite in SUITES.values() for name in suite), *(m.__name__ for m in measures)]
     if unknown := set(WANTED) - set(known):
         raise SystemExit(f"there is no `{unknown.pop()}`; the names are {', '.join(known)}")
