@@ -1,5 +1,20 @@
 //! cuRAND's host API on the CPU device. Each C function is the method of the same name on `Api`.
+//!
+//! A generator has thousands of lanes, each with a state of its own, and results come from them in turn. `engine` has
+//! the states, `distribution` makes results of their bits, and `span` says which lane gives which result.
+//! MT19937 has ways of its own, in `twister`.
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the functions are NVIDIA's")]
+
+mod api;
+mod discrete;
+mod distribution;
+mod engine;
+mod generator;
+mod memory;
+mod poisson;
+mod span;
+mod twister;
+mod work;
 
 use anywarp_library::Statuses;
 use anywarp_library::sys::curand::*;

@@ -3,4 +3,5 @@
 mod fft;
 mod files;
 mod nvml;
+mod random;
 mod replacing;

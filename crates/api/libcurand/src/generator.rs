@@ -1,0 +1,196 @@
+//! A generator: its settings, and how far it has come.
+
+use anywarp_library::sys::curand::*;
+use anywarp_library::{Access, Result, require};
+
+use crate::distribution::{Distribution, Lane};
+use crate::engine::{Engine, Mrg32k3a, Philox, Start, Xorwow};
+use crate::memory::Allocation;
+use crate::poisson::Poisson;
+use crate::span::{Cursor, Span};
+use crate::twister;
+use crate::work::{Piece, Worker, allocate};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Xorwow,
+    Mrg32k3a,
+    Philox,
+    Twister,
+}
+
+pub(crate) struct Generator {
+    kind: Kind,
+    pub worker: Worker,
+    seed: u64,
+    /// Where the next seeding starts. Each group of results adds 1 to it, even Philox's four, as in NVIDIA's library.
+    offset: u64,
+    ordering: curandOrdering_t,
+    /// None until the state has been set up for these settings. To it, the twister is one lane with one long group.
+    cursor: Option<Cursor>,
+    /// The last mean that needed a table, and its distribution.
+    poisson: Option<(f64, Poisson)>,
+    /// NVIDIA's keeps that table on the device, so a new one waits for the device, and cannot be made in most captures.
+    /// Holding the memory has the same effects.
+    table_memory: Option<Allocation>,
+}
+
+impl Generator {
+    pub(crate) fn new(kind: Kind, on_host: bool) -> Self {
+        Self {
+            kind,
+            worker: Worker::new(on_host),
+            seed: 0,
+            offset: 0,
+            ordering: CURAND_ORDERING_PSEUDO_DEFAULT,
+            cursor: None,
+            poisson: None,
+            table_memory: None,
+        }
+    }
+
+    pub(crate) fn set_seed(&mut self, seed: u64) {
+        self.cursor.take_if(|_| seed != self.seed);
+        self.seed = seed;
+    }
+
+    pub(crate) fn set_offset(&mut self, offset: u64) -> Result {
+        require!(
+            self.kind != Kind::Twister,
+            CURAND_STATUS_TYPE_ERROR,
+            "offset is {offset}, and MT19937 takes none"
+        );
+        (self.offset, self.cursor) = (offset, None);
+        Ok(())
+    }
+
+    pub(crate) fn set_ordering(&mut self, order: curandOrdering_t) -> Result {
+        let (on_host, twister) = (self.worker.is_on_host(), self.kind == Kind::Twister);
+        let (allowed, rule) = match order {
+            CURAND_ORDERING_PSEUDO_DEFAULT | CURAND_ORDERING_PSEUDO_LEGACY => (true, ""),
+            CURAND_ORDERING_PSEUDO_BEST => {
+                (!(on_host && twister), "MT19937 on the host has no CURAND_ORDERING_PSEUDO_BEST")
+            }
+            CURAND_ORDERING_PSEUDO_SEEDED => {
+                (self.kind == Kind::Xorwow, "only XORWOW has CURAND_ORDERING_PSEUDO_SEEDED")
+            }
+            CURAND_ORDERING_PSEUDO_DYNAMIC => (
+                !on_host && !twister,
+                "neither a host generator nor MT19937 has CURAND_ORDERING_PSEUDO_DYNAMIC",
+            ),
+            _ => (false, "must be a CURAND_ORDERING_PSEUDO_*, 100 to 104"),
+        };
+        require!(allowed, CURAND_STATUS_OUT_OF_RANGE, "order is {order}, and {rule}");
+        self.cursor.take_if(|_| order != self.ordering);
+        self.ordering = order;
+        Ok(())
+    }
+
+    pub(crate) fn poisson(&mut self, lambda: f64) -> Result<Poisson> {
+        if let Some((_, known)) = self.poisson.as_ref().filter(|(last, _)| *last == lambda) {
+            return Ok(known.clone());
+        }
+        let poisson = Poisson::new(lambda)?;
+        if let Poisson::Table(table) = &poisson {
+            if !self.worker.is_on_host() {
+                let (purpose, bytes) =
+                    (format!("the table for a lambda of {lambda}"), 12 * table.aliases.len());
+                self.table_memory =
+                    Some(allocate(self.worker.stream, bytes, &purpose, "make one call with that lambda")?);
+            }
+            self.poisson = Some((lambda, poisson.clone()));
+        }
+        Ok(poisson)
+    }
+
+    /// Gives the lanes their states for the seed and the offset. The dynamic ordering has as many as on an H200.
+    pub(crate) fn set_up(&mut self) -> Result<Cursor> {
+        let cursor = match (self.kind, self.ordering) {
+            (Kind::Xorwow, CURAND_ORDERING_PSEUDO_DYNAMIC) => self.set_up_lanes::<Xorwow>(2816),
+            (Kind::Xorwow, _) => self.set_up_lanes::<Xorwow>(4096),
+            (Kind::Mrg32k3a, CURAND_ORDERING_PSEUDO_LEGACY) => self.set_up_lanes::<Mrg32k3a>(4096),
+            (Kind::Mrg32k3a, CURAND_ORDERING_PSEUDO_DYNAMIC) => self.set_up_lanes::<Mrg32k3a>(270_336),
+            (Kind::Mrg32k3a, _) => self.set_up_lanes::<Mrg32k3a>(81_920),
+            (Kind::Philox, CURAND_ORDERING_PSEUDO_DYNAMIC) => self.set_up_lanes::<Philox>(67_584),
+            (Kind::Philox, _) => self.set_up_lanes::<Philox>(65_536),
+            (Kind::Twister, _) => twister::set_up(&mut self.worker, self.seed as u32).map(|()| Cursor {
+                lanes: 1,
+                lane: 0,
+                given: twister::WORDS,
+            }),
+        };
+        Ok(*self.cursor.insert(cursor?))
+    }
+
+    fn set_up_lanes<E: Engine>(&mut self, lanes: usize) -> Result<Cursor> {
+        let (group, seeded) = (E::GROUP as u64, self.ordering == CURAND_ORDERING_PSEUDO_SEEDED);
+        let start = Start { seed: self.seed, groups: self.offset / group, lanes, seeded };
+        self.worker.set_up::<Lane<E>>(lanes, move |work| {
+            for (index, engine) in (0..lanes).zip(E::states(&start)) {
+                // SAFETY: the piece has that many lanes.
+                unsafe { work.pointer::<Lane<E>>(0).add(index).write(Lane::new(engine)) };
+            }
+        })?;
+        Ok(Cursor { lanes, lane: E::first(&start), given: (self.offset % group) as usize })
+    }
+
+    /// Puts `count` results, which is at least one, at `output`, as the call `name`.
+    ///
+    /// # Safety
+    /// For a host generator, there must be room for them there.
+    pub(crate) unsafe fn generate<D: Distribution>(
+        &mut self,
+        name: &str,
+        distribution: D,
+        output: u64,
+        count: usize,
+    ) -> Result {
+        let together = if matches!(self.kind, Kind::Xorwow | Kind::Mrg32k3a) { D::GROUP } else { 1 };
+        require!(
+            count.is_multiple_of(together),
+            CURAND_STATUS_LENGTH_NOT_MULTIPLE,
+            "n is {count}, and must be even: this generator makes normal values in pairs"
+        );
+        // SAFETY: the caller's.
+        let output = unsafe { Piece::output::<D::Value>(output, count, together) };
+        let cursor = self.cursor.map_or_else(|| self.set_up(), Ok)?;
+        self.cursor = Some(match self.kind {
+            Kind::Xorwow => self.take_turns::<Xorwow, D>(name, distribution, output, count, cursor)?,
+            Kind::Mrg32k3a => self.take_turns::<Mrg32k3a, D>(name, distribution, output, count, cursor)?,
+            Kind::Philox => self.take_turns::<Philox, D>(name, distribution, output, count, cursor)?,
+            Kind::Twister => {
+                let given =
+                    twister::generate(&mut self.worker, name, distribution, output, count, cursor.given)?;
+                Cursor { given, ..cursor }
+            }
+        });
+        Ok(())
+    }
+
+    fn take_turns<E: Engine, D: Distribution>(
+        &mut self,
+        name: &str,
+        distribution: D,
+        output: Piece,
+        count: usize,
+        cursor: Cursor,
+    ) -> Result<Cursor> {
+        let span = Span::new::<E, D>(cursor, count);
+        let [first, second] = span.runs().map(|run| self.worker.state::<Lane<E>>(Access::ReadWrite, run));
+        self.worker.run(name, &[first, second, output], move |work| {
+            work.parallel(span.parts(), |part| {
+                // SAFETY: the pieces are the span's, and each part has lanes and results of its own.
+                unsafe {
+                    span.fill::<E, D>(
+                        part,
+                        &distribution,
+                        [work.pointer(0), work.pointer(1)],
+                        work.pointer(2),
+                    )
+                }
+            });
+        })?;
+        self.offset = self.offset.wrapping_add(span.groups() as u64);
+        Ok(span.end())
+    }
+}
