@@ -27,6 +27,7 @@ pub(crate) fn note(error: &Error) {
         CUDA_ERROR_INVALID_PTX,
         CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
         CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+        CUDA_ERROR_NOT_FOUND,
         CUDA_ERROR_NOT_SUPPORTED,
         CUDA_ERROR_UNKNOWN,
     ];

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 
-use crate::api::exiting;
+use crate::api::{cpu_driver, exiting};
 use crate::error::{refuse, say};
 use crate::prelude::*;
 
@@ -24,6 +24,8 @@ const WRAPPER_MAGIC: u32 = 0x4662_43b1;
 struct Binary {
     /// What to give the driver.
     image: usize,
+    /// Whether that is several units, of which the CPU device leaves out any that has no PTX.
+    is_linked: bool,
     library: Mutex<Option<usize>>,
     /// The name of each `__managed__` variable, and the host's pointer to it, which loading fills in.
     managed: Mutex<Vec<(CString, usize)>>,
@@ -155,7 +157,12 @@ impl Api {
         match call!(self.context()?, cuLibraryGetKernel(&mut kernel, library, symbol.name.as_ptr())) {
             Err(Error(cudaErrorSymbolNotFound)) => {
                 let name = anywarp_launch::demangle(&symbol.name.to_string_lossy());
-                let help = "check that no `#if __CUDA_ARCH__` removes it, or one of its template's instances";
+                let mut help =
+                    "check that no `#if __CUDA_ARCH__` removes it, or one of its template's instances";
+                if let Some(driver) = cpu_driver().filter(|_| symbol.binary.is_linked) {
+                    driver.kernel_lost(CUDA_ERROR_NOT_FOUND);
+                    help = "check that its file is compiled with PTX, and that no `#if __CUDA_ARCH__` removes it";
+                }
                 refuse(
                     cudaErrorInvalidDeviceFunction,
                     format_args!("the device code has no `{name}`\n  help: {help}"),
@@ -189,8 +196,9 @@ impl Api {
             // Version 2 also lists the fatbins to link, which the driver reads from the wrapper itself.
             _ => wrapper as usize,
         };
+        let is_linked = matches!(contents, Some(Wrapper { magic: WRAPPER_MAGIC, version: 2, .. }));
         let (library, managed, hosts) = Default::default();
-        let binary = Arc::new(Binary { image, library, managed, hosts });
+        let binary = Arc::new(Binary { image, is_linked, library, managed, hosts });
         let handle = Arc::as_ptr(&binary) as usize;
         BINARIES.write().insert(handle, binary);
         Value(handle as *mut *mut c_void)

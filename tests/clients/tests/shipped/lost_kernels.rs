@@ -41,3 +41,15 @@ fn an_error_that_a_library_drops_comes_with_the_results_until_it_is_reported() {
 fn a_program_that_takes_no_results_keeps_its_status() {
     case(&[MACHINE_CODE], &[], "only_asks").inspect(|outcome| _ = outcome.printed("version 0\npassed\n"));
 }
+
+#[test]
+fn a_kernel_is_missed_when_only_other_files_of_the_program_have_ptx() {
+    let other =
+        Nvcc { flags: &["-dc", "-arch=sm_90"], runtime: Runtime::Static, ..Nvcc::new(&["linked_part.cu"]) };
+    let Some(other) = other.build() else { return };
+    // nvcc goes by a file's extension.
+    let object = other.with_extension("o");
+    std::fs::copy(other, &object).unwrap();
+    let outcome = case(&["-rdc=true", MACHINE_CODE, object.to_str().unwrap()], &[], "launches").unwrap();
+    assert_eq!(outcome.said(&["`put(int*)`", "compiled with PTX"]).status.code(), Some(125), "{outcome}");
+}
