@@ -216,13 +216,13 @@ impl<'a> Image<'a> {
     }
 
     fn no_ptx(&self, capability: u32) -> Error {
+        let flag = format!("-gencode arch=compute_{capability},code=compute_{capability}");
         let help = match self.contents().all(|code| matches!(code.packing, fatbin::Packing::None)) {
-            true => {
-                "compile the cubin inside `anywarp run`, after clearing any cache that it came from".into()
-            }
-            false => format!(
-                "add `-gencode arch=compute_{capability},code=compute_{capability}` to the nvcc command"
+            true => format!(
+                "compile the cubin inside `anywarp run`, after clearing any cache that it came from, or make a \
+                 fatbin with `{flag}`"
             ),
+            false => format!("add `{flag}` to the nvcc command"),
         };
         let message = format!(
             "there is no PTX here for a device of sm_{capability}: the image has {}\n  help: {help}",
