@@ -51,8 +51,10 @@ impl Release {
         // The libraries that it carries are linked separately, and may need more than it does.
         for entry in fs::read_dir(ask(&["lib-dir", "--device", "cpu"])?.trim_end())? {
             let path = entry?.path();
-            if path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so")) {
-                platform.include(&read(&path)?)?;
+            if let Some(name) =
+                path.file_name().and_then(|name| name.to_str()).filter(|it| it.contains(".so"))
+            {
+                platform.carry(name, &read(&path)?)?;
             }
         }
 

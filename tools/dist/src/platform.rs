@@ -27,6 +27,8 @@ const NEWEST_GCC: [u32; 2] = [4, 8];
 pub struct Platform {
     libraries: BTreeSet<String>,
     versions: BTreeSet<String>,
+    /// The libraries that come with the binaries.
+    carried: BTreeSet<String>,
 }
 
 impl Platform {
@@ -36,8 +38,13 @@ impl Platform {
         Ok(platform)
     }
 
-    /// Adds the needs of another executable or shared library.
-    pub fn include(&mut self, elf: &[u8]) -> Result<()> {
+    /// Adds the needs of a shared library, which the others may then need in turn.
+    pub fn carry(&mut self, name: &str, elf: &[u8]) -> Result<()> {
+        self.carried.insert(name.into());
+        self.include(elf)
+    }
+
+    fn include(&mut self, elf: &[u8]) -> Result<()> {
         let header = FileHeader64::<Endianness>::parse(elf)?;
         let endian = header.endian()?;
         let sections = header.sections(endian, elf)?;
@@ -70,7 +77,9 @@ impl Platform {
     fn glibc(&self) -> Option<[u32; 2]> {
         let is_everywhere =
             |name: &String| EVERYWHERE.contains(&name.as_str()) || name.starts_with("ld-linux");
-        if !self.libraries.contains("libc.so.6") || !self.libraries.iter().all(is_everywhere) {
+        if !self.libraries.contains("libc.so.6")
+            || !self.libraries.difference(&self.carried).all(is_everywhere)
+        {
             return None;
         }
         self.versions.iter().try_fold(OLDEST_GLIBC, |newest, version| match version.split_once('_')? {
@@ -93,13 +102,16 @@ mod tests {
 
     fn tag(libraries: &str, versions: &str) -> String {
         let set = |words: &str| words.split_whitespace().map(str::to_owned).collect();
-        Platform { libraries: set(libraries), versions: set(versions) }.tag().replace(ARCH, "ARCH")
+        Platform { libraries: set(libraries), versions: set(versions), carried: set("libours.so") }
+            .tag()
+            .replace(ARCH, "ARCH")
     }
 
     #[test]
     fn the_tag_names_the_newest_glibc_that_is_needed() {
         let usual = "libc.so.6 libgcc_s.so.1 ld-linux-x86-64.so.2";
         assert_eq!(tag(usual, "GLIBC_2.9 GLIBC_2.34 GLIBC_2.3.4 GCC_4.2.0"), "manylinux_2_34_ARCH");
+        assert_eq!(tag("libc.so.6 libours.so", "GLIBC_2.34"), "manylinux_2_34_ARCH");
         assert_eq!(tag(usual, "GLIBC_2.2.5"), "manylinux_2_17_ARCH");
         assert_eq!(tag(usual, "GLIBC_2.34 GLIBC_ABI_DT_RELR"), "manylinux_2_36_ARCH");
     }

@@ -4,7 +4,7 @@ use anywarp_library::Access::{Read, ReadWrite, Write};
 use anywarp_library::Running;
 
 use super::columns::{self, Form};
-use super::{Done, add_scaled, length, sum, triangular};
+use super::{Done, add_scaled, hypot, length, modulus, sum, triangular};
 use crate::memory::{Number, Operand, View, Views};
 
 /// Swaps row `j` with the row that pivot `j` names, for each `j` in turn or in reverse.
@@ -19,7 +19,7 @@ fn permute<T>(columns: &mut [T], pivots: &[usize], reverse: bool) {
 fn lu<T: Number>(a: &mut [T], n: usize, pivoting: bool) -> (Vec<usize>, usize) {
     let mut pivots = Vec::from_iter(0..n);
     for j in 0..n {
-        let size = |i: usize| a[i + j * n].value().norm();
+        let size = |i: usize| modulus(a[i + j * n].value());
         let pivot =
             (j..n).filter(|_| pivoting).fold(j, |best, i| if size(i) > size(best) { i } else { best });
         if a[pivot + j * n].is_zero() {
@@ -149,7 +149,7 @@ fn qr<T: Number>(a: &mut [T], m: usize, n: usize) -> Vec<T> {
         if length(tail) == 0.0 && head.value().im == 0.0 {
             return T::zero();
         }
-        let beta = T::real(-head.value().norm().hypot(length(tail)).copysign(head.value().re));
+        let beta = T::real(-hypot(modulus(head.value()), length(tail)).copysign(head.value().re));
         let (tau, divisor) = ((beta - *head).over(beta), *head - beta);
         tail.iter_mut().for_each(|it| *it = it.over(divisor));
         *head = beta;

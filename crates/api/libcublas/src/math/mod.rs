@@ -12,6 +12,8 @@ pub(crate) mod tile;
 pub(crate) mod triangular;
 pub(crate) mod vector;
 
+// glibc's has a symbol version of 2.35, which would keep the wheel off RHEL 9.
+use libm::hypot;
 use std::ops::Range;
 
 use anywarp_library::{Access, Faulted};
@@ -58,4 +60,8 @@ fn length<T: Number>(x: &[T]) -> f64 {
         1e140.. => squares(2_f64.powi(-600)),
         length => length,
     }
+}
+
+fn modulus(number: num_complex::Complex64) -> f64 {
+    hypot(number.re, number.im)
 }

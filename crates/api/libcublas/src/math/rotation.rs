@@ -1,11 +1,12 @@
 //! Givens rotations, plain and modified. A result of `None` leaves that argument as it was.
 
+use super::{hypot, modulus};
 use crate::memory::Value;
 
 /// `r`, `z`, `c` and `s` for the real rotation that zeroes `b`.
 pub(crate) fn real(inputs: &[Value]) -> Vec<Option<Value>> {
     let (a, b) = (inputs[0].re, inputs[1].re);
-    let r = a.hypot(b).copysign(if a.abs() > b.abs() { a } else { b });
+    let r = hypot(a, b).copysign(if a.abs() > b.abs() { a } else { b });
     let (c, s) = if b == 0.0 { (1.0, 0.0) } else { (a / r, b / r) };
     let z = match c {
         _ if b == 0.0 || a.abs() > b.abs() => s,
@@ -18,10 +19,10 @@ pub(crate) fn real(inputs: &[Value]) -> Vec<Option<Value>> {
 /// The same for complex numbers, where there is no `z`.
 pub(crate) fn complex(inputs: &[Value]) -> Vec<Option<Value>> {
     let (a, b) = (inputs[0], inputs[1]);
-    let (phase, length) = (a / a.norm(), a.norm().hypot(b.norm()));
+    let (phase, length) = (a / modulus(a), hypot(modulus(a), modulus(b)));
     let [r, c, s] = match a {
         Value::ZERO => [b, Value::ZERO, Value::ONE],
-        _ => [phase * length, (a.norm() / length).into(), phase * b.conj() / length],
+        _ => [phase * length, (modulus(a) / length).into(), phase * b.conj() / length],
     };
     vec![Some(r), None, Some(c), Some(s)]
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use anywarp_library::Access::{Read, ReadWrite, Write};
 use anywarp_library::Running;
 
-use super::{Done, add_scaled, length, piece, sum};
+use super::{Done, add_scaled, hypot, length, piece, sum};
 use crate::memory::{Kind, Number, Operand, Scalar, Value};
 
 const PART: usize = 8192;
@@ -99,7 +99,7 @@ pub(crate) fn nrm2<T: Number>(device: &Running<'_>, x: Operand) -> Done<Value> {
     });
     // A GPU takes subnormal numbers for zero.
     let least = if T::KIND.real() == Kind::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
-    let length = lengths.into_iter().fold(0.0, f64::hypot);
+    let length = lengths.into_iter().fold(0.0, hypot);
     Ok(if length < least { 0.0 } else { length }.into())
 }
 
