@@ -85,8 +85,13 @@ fn installed() -> Vec<PathBuf> {
     }
     let on_path = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
     // A program that compiles at run time has its compiler's files beside the library that it loaded.
-    let roots_of =
-        |name| process::loaded(name).into_iter().filter_map(|it| Some(it.parent()?.parent()?.to_owned()));
+    let loaded = process::loaded("lib");
+    let roots_of = |start: &'static str| {
+        let is_it = move |file: &&PathBuf| {
+            file.file_name().is_some_and(|it| it.as_bytes().starts_with(start.as_bytes()))
+        };
+        loaded.iter().filter(is_it).filter_map(|file| Some(file.parent()?.parent()?.to_owned()))
+    };
     let libraries = env::split_paths(&env::var_os("LD_LIBRARY_PATH").unwrap_or_default()).collect::<Vec<_>>();
     let roots: Vec<PathBuf> = (anywarp_driver::toolkits().into_iter())
         .chain(roots_of("libnvrtc").chain(roots_of("libnvvm")).chain(roots_of("libnvJitLink")))
