@@ -15,11 +15,10 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU8;
 
 use aim::Extent;
-use anywarp_engine_tests::{Engine, chosen_seeds, run};
+use anywarp_engine_tests::{Engine, chosen_seeds, load, run};
 use anywarp_exec::{Fault, Job};
 use anywarp_ir::Stop;
 use anywarp_launch::Dim3;
-use anywarp_lower::{Globals, lower};
 use anywarp_ptx::Module;
 use fastrand::Rng;
 use instructions::{DECLARATIONS, FAMILIES, Family, INLINE, Manner};
@@ -114,12 +113,8 @@ fn try_kernel(seed: u64, family: &'static Family, form: usize, provable: bool) -
     let cluster = sites.iter().any(|site| site.space.ends_with("cluster")).then_some(Dim3::from(GRID));
     let text = ptx(&sites, extent, cluster.is_some());
     let module = Module::parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    let globals = Globals::new(&module);
-    let mut image = vec![0; globals.size() as usize];
-    globals.initialise(&module, world.arena().start, &mut image);
-    let (module_base, output) =
-        (world.device.upload(&image), world.device.upload(&[0; 4 * world::THREADS as usize]));
-    let kernel = lower(&module, &globals, "wild").unwrap_or_else(|error| panic!("{error}\n{text}"));
+    let (kernel, module_base) = load(&module, "wild", &world.device);
+    let output = world.device.upload(&[0; 4 * world::THREADS as usize]);
     let programs = [Engine::Interp, engine].map(|engine| (engine, engine.prepare(&kernel, block)));
 
     let dynamic_shared = pick(random, &[0, 0, 4, 1000]);
