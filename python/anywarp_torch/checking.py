@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import itertools
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -33,6 +34,8 @@ _MOVING = {
     **{family: {"self"} for family in ("index", "index_select", "gather", "take", "masked_select", "flip", "roll")},
     **{family: {"self"} for family in ("masked_fill", "index_fill", "tril", "triu")},
 }
+#: Gradients that take `self` only for its shape.
+_SHAPED_BY_SELF = re.compile(r".*(_pool[23]d|_pad[123]d|nll_loss).*_backward")
 _SITE = os.path.dirname(os.path.dirname(torch.__file__))
 _LIBRARIES = (os.path.dirname(__file__) + os.sep, os.path.join(_SITE, "torch", ""), "<")
 
@@ -42,13 +45,22 @@ def _moved(schema: Schema, arguments: Arguments) -> set[str]:
     return set() if combines else _MOVING.get(schema.family, set())
 
 
+def _ignored(schema: Schema, arguments: Arguments) -> set[str]:
+    """The operands whose values a call does not use."""
+    if schema.family == "convolution_backward":
+        # The gradient of each needs the other.
+        wanted = schemas.argument(schema, arguments, "output_mask")
+        return {name for name, is_used in zip(("weight", "input"), wanted, strict=False) if not is_used}
+    is_unused = schemas.argument(schema, arguments, "beta") == 0 or _SHAPED_BY_SELF.fullmatch(schema.family)
+    return {"self"} if is_unused else set()
+
+
 def regions(schema: Schema, arguments: Arguments, results: Any) -> list[Region]:
     """The bytes of a call's operands and results."""
-    moved, operands = _moved(schema, arguments), schemas.operands(schema, arguments)
-    ignored = {"self"} if schemas.argument(schema, arguments, "beta") == 0 else set()
+    unused, operands = _moved(schema, arguments) | _ignored(schema, arguments), schemas.operands(schema, arguments)
 
     def access(parameter: Parameter, tensor: Tensor) -> Access:
-        needs_values = parameter.name not in moved | ignored
+        needs_values = parameter.name not in unused
         if parameter.role is Role.INPUT:
             return Access.READ if needs_values else Access.MOVE
         is_replaced = parameter.role is Role.OUT or schema.family in _OVERWRITING or parameter.name == "noise"

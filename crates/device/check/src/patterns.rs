@@ -1,8 +1,8 @@
 //! The shapes that compilers give to what a program means, where that matters to a check.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use anywarp_ir::{AtomicOp, BinOp, Convert, Inst, Kernel, Op, Order, Space, Ty, Var};
+use anywarp_ir::{AtomicOp, BasicBlockId, BinOp, Convert, Inst, Kernel, Op, Order, Space, Ty, Var};
 use anywarp_ptx::isa::{Integer, Memory, Modifier, Opcode};
 use anywarp_ptx::syntax::{Constant, Form, Instruction, Operand, Reg, Type};
 
@@ -139,4 +139,21 @@ pub(crate) fn passes_index(op: Op) -> bool {
             | Op::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul | BinOp::Shl | BinOp::Or)
             | Op::Convert(Convert::SExt | Convert::ZExt | Convert::Trunc)
     )
+}
+
+/// Whether the ways from the branch that ends a block meet again, with no loop and only arithmetic on them.
+pub(crate) fn only_computes(kernel: &Kernel, at: BasicBlockId) -> bool {
+    let after = |at: usize| kernel.blocks[at].end.targets().iter().map(|target| target.index());
+    let (mut ahead, mut last) = (BTreeSet::from_iter(after(at.index())), at.index());
+    while let Some(next) = ahead.pop_first().filter(|&next| next > last) {
+        if ahead.is_empty() {
+            return true;
+        }
+        if after(next).next().is_none() || !kernel.blocks[next].insts.iter().all(|inst| inst.op.is_pure()) {
+            break;
+        }
+        ahead.extend(after(next));
+        last = next;
+    }
+    false
 }

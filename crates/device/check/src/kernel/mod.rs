@@ -362,6 +362,7 @@ impl Observer for Watcher<'_> {
             let mut before = kernel.blocks[..=at.index()].iter().flat_map(|block| &block.insts);
             let origin = before.rfind(|inst| inst.outs.contains(&condition)).map_or(0, |inst| inst.line);
             self.guess(turn, at, condition, origin);
+            self.excuse_branch(turn, at, condition);
             self.require_set(turn, &[condition], origin, "decides a branch");
         }
     }

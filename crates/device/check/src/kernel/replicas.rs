@@ -4,16 +4,19 @@
 
 use std::ops::Range;
 
+use anywarp_exec::{Turn, lanes};
 use anywarp_findings::{Finding, Kind};
+use anywarp_ir::{BasicBlockId, Var};
 use rustc_hash::FxHashMap;
 
 use super::Watcher;
 use super::access::Hit;
 use super::addresses::Target;
-use super::marks::Cause;
+use super::marks::{Cause, Mark};
 use super::touch::Touch;
 use crate::World;
 use crate::history::{Conflict, Distance, Entry, Reach};
+use crate::patterns::only_computes;
 use crate::session::Places;
 
 /// A race that waits for its load's value to be used.
@@ -39,7 +42,13 @@ impl Watcher<'_> {
         is_scalar: bool,
     ) -> Option<Cause> {
         let is_plain = |entry: Entry| !entry.has(Entry::IN_FLIGHT) && entry.reach() == Reach::None;
-        if !(self.launch.shape.code.is_tiled && matches!(hit.target, Target::Global(_)) && is_plain(new)) {
+        if !(self.launch.shape.code.is_tiled && is_plain(new)) {
+            return None;
+        }
+        if !matches!(hit.target, Target::Global(_)) {
+            // To change a layout, each replica stores to shared memory. Those of a sum may differ in their last bits.
+            let is_replica = |old: Entry| touch.writes && is_plain(old) && old.origin() == new.origin();
+            self.conflicts.retain(|conflict| !is_replica(conflict.old));
             return None;
         }
         if touch.writes {
@@ -72,6 +81,20 @@ impl Watcher<'_> {
             self.pending_races.insert(new.origin(), Pending { places, finding, is_scalar });
         }
         Some(cause)
+    }
+
+    /// A function such as `log1p` branches on a scalar. Its result is computed from that, and so is followed further.
+    #[cold]
+    pub(super) fn excuse_branch(&mut self, turn: &impl Turn, at: BasicBlockId, condition: Var) {
+        if self.pending_races.is_empty() || !only_computes(&self.launch.shape.code.kernel, at) {
+            return;
+        }
+        for lane in lanes(self.marked(turn, &[condition])) {
+            let Mark { cause, tag, .. } = self.mark(turn, condition, lane);
+            if cause.is_whole_load() && self.pending_races.contains_key(&cause.origin()) {
+                self.set_mark(turn, condition, lane, Mark::tagged(tag));
+            }
+        }
     }
 
     /// Reports the race of the load at `origin`, if it had one, now that its value is used.
