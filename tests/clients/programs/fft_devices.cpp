@@ -83,6 +83,8 @@ static void line(int count, int n, cufftXtSubFormat format) {
   Numbers input = noise(2 * n), expected = on_one({n}, CUFFT_C2C, 1, input, 2 * n);
   cufftHandle plan = made(count, {n});
   cudaLibXtDesc *array = with(plan, format, input), *natural = with(plan, CUFFT_XT_FORMAT_INPLACE);
+  OK(cufftXtExecDescriptorC2C(plan, array, natural, CUFFT_FORWARD));
+  IS(alike(whole(plan, natural, 2 * n), expected), true);
   OK(cufftXtExecDescriptorC2C(plan, array, array, CUFFT_FORWARD));
   IS(array->subFormat, CUFFT_XT_FORMAT_INPLACE_SHUFFLED);
   IS(cufftXtExecDescriptorC2C(plan, array, array, CUFFT_INVERSE), CUFFT_INVALID_TYPE);
@@ -141,7 +143,7 @@ static void batch(int count, bool has_race) {
   to->subFormat = CUFFT_XT_FORMAT_1D_INPUT_SHUFFLED;
   IS(alike(whole(plan, to, 12 * count), expected) || has_race, true);
   IS(cufftXtMalloc(plan, &from, CUFFT_XT_FORMAT_1D_INPUT_SHUFFLED), CUFFT_INVALID_PLAN);
-  IS(cufftXtMemcpy(plan, to, to, CUFFT_COPY_DEVICE_TO_DEVICE), CUFFT_NOT_SUPPORTED);
+  IS(cufftXtMemcpy(plan, to, to, CUFFT_COPY_DEVICE_TO_DEVICE), CUFFT_INVALID_VALUE);
   IS(cufftXtExecDescriptorR2C(plan, from, from), CUFFT_INVALID_VALUE);
 }
 
@@ -164,7 +166,7 @@ static void refusals() {
   IS(cufftXtExecDescriptorC2C(plan, array, other, CUFFT_FORWARD), CUFFT_EXEC_FAILED);
   IS(cufftXtExecDescriptorZ2Z(plan, array, array, CUFFT_FORWARD), CUFFT_INVALID_PLAN);
   IS(cufftXtExecDescriptorC2C(made(3, {32, 32}), array, array, CUFFT_FORWARD), CUFFT_INVALID_VALUE);
-  IS(cufftXtExec(plan, array->descriptor->data[0], array->descriptor->data[0], CUFFT_FORWARD), CUFFT_INVALID_PLAN);
+  IS(cufftXtExec(plan, array->descriptor->data[0], array->descriptor->data[0], CUFFT_FORWARD), CUFFT_INTERNAL_ERROR);
   IS(cufftXtMalloc(made(1, {64}), &other, CUFFT_XT_FORMAT_INPLACE), CUFFT_INVALID_PLAN);
   OK(cufftXtFree(array));
   IS(cufftXtFree(array), CUFFT_INVALID_VALUE);

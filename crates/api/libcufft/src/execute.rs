@@ -121,7 +121,7 @@ impl Api {
         let types = plan.work()?.shape.types;
         require!(
             plan.devices.is_empty(),
-            CUFFT_INVALID_PLAN,
+            plan.spread()?.unsuitable(),
             "the plan is for several devices\n  help: give descriptors to cufftXtExecDescriptor"
         );
         let direction = direction_of(types.kind, direction)?;

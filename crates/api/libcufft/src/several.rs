@@ -98,51 +98,42 @@ impl Api {
         let plan = plan.lock();
         let (spread, stream) = (plan.spread()?, plan.stream);
         let (to, from) = (to.required("dstPointer")?, from.required("srcPointer")?);
-        let is_line = matches!(spread.division, Division::Line { .. });
         let read = |name, place: Out<c_void>| Descriptor::read(name, place.cast(), &plan.devices);
         let order_of = |descriptor: &Descriptor, format| {
             spread.order(format).and_then(|order| descriptor.has_room_for(order).map(|()| order))
         };
-        let source = || {
-            let source = read("srcPointer", from)?;
-            require!(
-                !is_line || source.format() != CUFFT_XT_FORMAT_1D_INPUT_SHUFFLED,
-                CUFFT_INVALID_TYPE,
-                "srcPointer has the format 1D_INPUT_SHUFFLED, which can only be transformed"
-            );
-            Ok((order_of(&source, source.format())?, source))
+        let copied = |name, place| {
+            let descriptor = read(name, place)?;
+            spread.allows_copy(kind, descriptor.format())?;
+            order_of(&descriptor, descriptor.format()).map(|order| (order, descriptor))
         };
         match kind {
             CUFFT_COPY_HOST_TO_DEVICE => {
-                let target = read("dstPointer", to)?;
-                require!(
-                    !is_line || target.format() != CUFFT_XT_FORMAT_INPLACE_SHUFFLED,
-                    CUFFT_INVALID_TYPE,
-                    "dstPointer has the format INPLACE_SHUFFLED, in which only a transform can put a line"
-                );
-                let order = order_of(&target, target.format())?;
+                let (order, target) = copied("dstPointer", to)?;
                 in_step(&plan.devices, stream, || target.copy(order, Toward::Parts, from.address(), stream))
             }
             CUFFT_COPY_DEVICE_TO_HOST => {
-                let (order, source) = source()?;
+                let (order, source) = copied("srcPointer", from)?;
                 in_step(&plan.devices, stream, || source.copy(order, Toward::Whole, to.address(), stream))
             }
             CUFFT_COPY_DEVICE_TO_DEVICE => {
-                let ((order, source), target) = (source()?, read("dstPointer", to)?);
+                require!(
+                    to.address() != from.address(),
+                    CUFFT_INVALID_VALUE,
+                    "dstPointer and srcPointer are one descriptor, and must differ"
+                );
+                let ((order, source), target) = (copied("srcPointer", from)?, read("dstPointer", to)?);
                 require!(
                     !matches!(spread.division, Division::Batch),
                     CUFFT_NOT_SUPPORTED,
                     "a batch is never shuffled, and NVIDIA's library would copy nothing\n  help: copy each part with cudaMemcpy"
                 );
                 require!(
-                    target.format() != CUFFT_XT_FORMAT_INPLACE_SHUFFLED,
+                    matches!(spread.division, Division::Line { .. })
+                        || target.format() == CUFFT_XT_FORMAT_INPLACE,
                     CUFFT_INTERNAL_ERROR,
-                    "dstPointer has the format INPLACE_SHUFFLED, and a copy between descriptors is to the natural order"
-                );
-                require!(
-                    !spread.is_real_plane() || source.format() == CUFFT_XT_FORMAT_INPLACE,
-                    CUFFT_INTERNAL_ERROR,
-                    "the spectrum of real numbers in two dimensions can only be copied to the host"
+                    "dstPointer has the format {}, and a copy between descriptors is to INPLACE (2)",
+                    target.format()
                 );
                 let natural = order_of(&target, CUFFT_XT_FORMAT_INPLACE)?;
                 in_step(&plan.devices, stream, || {
@@ -189,9 +180,9 @@ impl Api {
             _ => {
                 let after = spread.after(input.format())?;
                 require!(
-                    is_in_place,
+                    is_in_place || matches!(spread.division, Division::Line { .. }),
                     CUFFT_EXEC_FAILED,
-                    "input and output differ, and one transform on several devices must be in place"
+                    "input and output differ, and one transform of several dimensions must be in place"
                 );
                 ([input.format(), after], after)
             }

@@ -1,7 +1,7 @@
 //! How a plan for several devices divides its data among them.
 //!
-//! The orders are those of cuFFT's manual. The limits, the statuses and `FACTOR2_SHIFTS` are what the PantheonSim project
-//! measured on two GPUs.
+//! The orders are those of cuFFT's manual. The statuses and the factors of a line are an H200's, and some limits are what the
+//! PantheonSim project measured on two GPUs.
 
 use anywarp_library::sys::cufft::*;
 use anywarp_library::{Error, Result, require};
@@ -147,7 +147,46 @@ impl Spread {
         Ok(Order { rows, columns, cell, strips, devices })
     }
 
-    pub(crate) fn is_real_plane(&self) -> bool {
+    /// The status of a call that does not suit the plan or its descriptor's format.
+    pub(crate) fn unsuitable(&self) -> cufftResult {
+        match self.division {
+            Division::Batch => CUFFT_EXEC_FAILED,
+            Division::Slabs { .. } => CUFFT_INTERNAL_ERROR,
+            Division::Line { .. } => CUFFT_INVALID_TYPE,
+        }
+    }
+
+    /// Refuses a copy of this kind for a descriptor of this format: the target of an upload, or else the source.
+    pub(crate) fn allows_copy(&self, kind: cufftXtCopyType, format: cufftXtSubFormat) -> Result {
+        let [natural, shuffled] = [CUFFT_XT_FORMAT_INPLACE, CUFFT_XT_FORMAT_INPLACE_SHUFFLED];
+        let (allowed, rule) = match (self.division, kind) {
+            (Division::Batch, _) => return Ok(()),
+            (_, CUFFT_COPY_DEVICE_TO_DEVICE) => (
+                format == shuffled && !self.is_real_plane(),
+                "a copy between descriptors is from INPLACE_SHUFFLED (3), and not for real numbers in two dimensions",
+            ),
+            (Division::Line { .. }, CUFFT_COPY_HOST_TO_DEVICE) => (
+                [natural, CUFFT_XT_FORMAT_1D_INPUT_SHUFFLED].contains(&format),
+                "a line is uploaded to INPLACE (2) or 1D_INPUT_SHUFFLED (4)",
+            ),
+            (Division::Line { .. }, _) => (
+                [natural, shuffled].contains(&format),
+                "a line is downloaded from INPLACE (2) or INPLACE_SHUFFLED (3)",
+            ),
+            (Division::Slabs { .. }, _) => (
+                !self.is_real_plane() || self.is_planes_input(format) == (kind == CUFFT_COPY_HOST_TO_DEVICE),
+                "a plan for real numbers in two dimensions uploads only its input, and downloads only its result",
+            ),
+        };
+        require!(allowed, self.unsuitable(), "the format is {format}, and {rule}");
+        Ok(())
+    }
+
+    fn is_planes_input(&self, format: cufftXtSubFormat) -> bool {
+        (format == CUFFT_XT_FORMAT_INPLACE) == (self.shape.types.kind == Kind::FromReal)
+    }
+
+    fn is_real_plane(&self) -> bool {
         matches!(self.division, Division::Slabs { depth: 1, .. }) && self.shape.types.kind != Kind::Complex
     }
 
@@ -167,7 +206,7 @@ impl Spread {
             Division::Slabs { .. } => {
                 let is_natural = format == CUFFT_XT_FORMAT_INPLACE;
                 require!(
-                    !self.is_real_plane() || is_natural == (self.shape.types.kind == Kind::FromReal),
+                    !self.is_real_plane() || self.is_planes_input(format),
                     CUFFT_INTERNAL_ERROR,
                     "the format is {format}, and in two dimensions real numbers are transformed from INPLACE (2), \
                      and their spectrum from INPLACE_SHUFFLED (3)"
@@ -242,6 +281,6 @@ fn line(kind: Kind, size: usize, devices: usize) -> Result<Division> {
     Ok(Division::Line {
         factor1: size / factor2,
         factor2,
-        strings: devices.max(if size == 64 { 2 } else { 8 }),
+        strings: if factor2 >= 4 * devices { 4 * devices } else { devices },
     })
 }

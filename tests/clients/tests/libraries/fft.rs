@@ -88,6 +88,39 @@ fn a_plan_for_several_devices_has_the_manuals_orders_and_the_results_of_one() {
     run("check").arg("race").finish().said(&["[stream-race]"]);
 }
 
+/// Why a step is refused here, whatever an H200 answers.
+fn reason_to_refuse(case: &str, step: &str) -> Option<&'static str> {
+    let overruns = ["real batch in format 0", "batch of spectra in format 1"].contains(&case);
+    let reasons = [
+        (case.contains("batch") && step.starts_with("copy"), "it copies nothing"),
+        (overruns && step.starts_with("transform"), "the result does not fit"),
+        (case.ends_with("for more devices"), "the descriptor lacks parts"),
+        (case == "lines on 16" && step.starts_with("refused"), "the manual's least size is 1,024"),
+        (case == "strides", "the results are wrong"),
+    ];
+    reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
+}
+
+#[test]
+fn a_plan_for_several_devices_gets_a_gpus_statuses_and_factors() {
+    let Some(program) = with_libraries(13, "fft_device_statuses.cpp", &["-lcufft"]) else { return };
+    let (outcome, recorded) = (Run::new(&[], program).finish(), answers("fft_device_statuses.tsv", &[]));
+    assert_eq!(outcome.stdout.lines().count(), recorded.lines().count(), "{outcome}");
+    for (ours, theirs) in outcome.stdout.lines().zip(recorded.lines()) {
+        // The format that a step leaves is part of it.
+        let rows = [ours, theirs].map(|row| row.replace(", to ", " to "));
+        let [(case, ours), (_, theirs)] = rows.each_ref().map(|row| row.split_once('\t').unwrap());
+        let expected = Vec::from_iter(theirs.split(", "));
+        // NVIDIA's gives a descriptor with no memory in a format that the plan lacks, and each use of it fails.
+        let has_no_use = theirs.starts_with("malloc 0, bytes 0,");
+        assert!(ours.split(", ").count() == expected.len() || has_no_use, "{case}: {ours}");
+        for (step, expected) in ours.split(", ").zip(expected) {
+            let is_refused = !step.contains(" 0") && (has_no_use || reason_to_refuse(case, step).is_some());
+            assert!(step == expected || is_refused, "{case}: {ours}, where a GPU has {theirs}");
+        }
+    }
+}
+
 #[test]
 fn each_file_has_its_own_releases_version() {
     let script = "from ctypes import *\nv = c_int()\nfor n in 11, 12: CDLL(f'libcufft.so.{n}').cufftGetVersion(byref(v)); print(v.value)";
