@@ -16,7 +16,8 @@ pub fn on_path(program: &OsStr) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-/// Whether the program registers kernels, and does so with a runtime that it neither imports nor has symbols for.
+/// Whether the program has device code for a runtime that it neither imports nor has symbols for. One that nvcc linked
+/// from host code alone has an empty image, which it only ever unregisters.
 pub fn has_stripped_runtime(path: &Path) -> bool {
     let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return false };
     let cache = ReadCache::new(file);
@@ -25,6 +26,6 @@ pub fn has_stripped_runtime(path: &Path) -> bool {
             && !elf
                 .dynamic_symbols()
                 .chain(elf.symbols())
-                .any(|it| it.name() == Ok("__cudaRegisterFatBinary"))
+                .any(|it| matches!(it.name(), Ok("__cudaRegisterFatBinary" | "__cudaUnregisterFatBinary")))
     })
 }

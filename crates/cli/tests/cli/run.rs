@@ -50,6 +50,16 @@ fn a_stripped_program_with_the_static_runtime_is_told_what_to_do() {
 }
 
 #[test]
+fn a_program_that_nvcc_linked_from_host_code_alone_runs() {
+    let source = "#include <cuda_runtime_api.h>\nint main() { return cudaFree(0); }";
+    let shell = Shell::new().file("app.cpp", source);
+    for (runtime, after) in [("static", "true"), ("shared", "true"), ("shared", "strip app")] {
+        shell.ok(&format!("anywarp run -- $NVCC -cudart {runtime} app.cpp -o app -L$CUDA/lib && {after}"));
+        shell.ok("anywarp run -- ./app");
+    }
+}
+
+#[test]
 fn status_signals_arguments_and_input_pass_through() {
     let shell = Shell::new().file("script", "");
     assert_eq!(shell.output("anywarp run -- sh -c 'exit 42'").status.code(), Some(42));
