@@ -1,17 +1,24 @@
 """Runs the test programs of `anywarp check` on a GPU under compute-sanitizer, and prints what each tool says.
 
-    for p in memory races streams; do nvcc -arch=sm_90 -lineinfo tests/clients/programs/check_$p.cu -o $p; done
-    python3 benches/sanitizer.py ./memory ./races ./streams > tests/clients/answers/compute_sanitizer.tsv
+    python3 benches/sanitizer.py > tests/clients/answers/compute_sanitizer.tsv
 
-Each row has a case, whether its twin passes on the GPU, and each tool's first message about its bug.
+Each row has a program and a case, whether its twin passes on the GPU, and each tool's first message about its bug.
 """
 
 import os
 import re
 import subprocess
-import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+SOURCES = Path(__file__).parent.parent / "tests/clients/programs"
+PLAIN = ["memory", "races", "streams", "barriers", "values", "dependents", "host", "pools"]
+PROGRAMS = {
+    **{name: ["-arch=sm_90"] for name in PLAIN},
+    "copies": ["-gencode=arch=compute_90a,code=sm_90a"],
+    "nested": ["-arch=sm_90", "-rdc=true"],
+}
 TOOLS = {
     "memcheck": ["--track-stream-ordered-races", "all"],
     "racecheck": [],
@@ -19,6 +26,8 @@ TOOLS = {
     "synccheck": [],
 }
 SECONDS = 20
+# What a tool says of itself, or of the program's own status.
+ASIDES = "SUMMARY|COMPUTE-SANITIZER|not supported by the selected tool|Call to nvtx|application returned an error"
 # The bug of this case is that it never ends, which no tool there looks for.
 ENDLESS = "spinning"
 
@@ -39,26 +48,23 @@ def output(command: list[str], bug: bool) -> str:
     )
 
 
+def build(folder: Path, name: str) -> str:
+    source, program = str(SOURCES / f"check_{name}.cu"), str(folder / name)
+    subprocess.run(["nvcc", "-lineinfo", *PROGRAMS[name], source, "-o", program, "-lcuda", "-ldl"], check=True)
+    return program
+
+
 def first_message(program: str, case: str, tool: str) -> str:
     leaks = ["--leak-check", "full"] if (case, tool) == ("leak", "memcheck") else []
-    text = output(
-        ["compute-sanitizer", "--tool", tool, *TOOLS[tool], *leaks, program, case],
-        bug=True,
-    )
-    messages = [
-        line
-        for line in re.findall(r"(?m)^=+ (\S.*)", text)
-        if not re.search("SUMMARY|COMPUTE-SANITIZER", line)
-    ]
+    text = output(["compute-sanitizer", "--tool", tool, *TOOLS[tool], *leaks, program, case], bug=True)
+    messages = [line for line in re.findall(r"(?m)^=+ (\S.*)", text) if not re.search(ASIDES, line)]
     return re.sub(r"0x[0-9a-f]+", "0x...", messages[0]) if messages else "-"
 
 
-def main() -> None:
-    cases = [
-        (program, case)
-        for program in sys.argv[1:]
-        for case in reversed(output([program], bug=False).split())
-    ]
+def main(folder: Path) -> None:
+    with ThreadPoolExecutor() as pool:
+        programs = list(pool.map(lambda name: build(folder, name), PROGRAMS))
+    cases = [(program, case) for program in programs for case in reversed(output([program], bug=False).split())]
     print(
         f"# {output(['compute-sanitizer', '--version'], bug=False).strip().splitlines()[-1]}"
     )
@@ -69,7 +75,7 @@ def main() -> None:
     with ThreadPoolExecutor(12) as pool:
         rows = [
             (
-                case,
+                f"{Path(program).name}/{case}",
                 pool.submit(output, [program, case], False),
                 [
                     pool.submit(first_message, program, case, tool)
@@ -90,4 +96,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
