@@ -1,12 +1,12 @@
 //! The shapes that compilers give to what a program means, where that matters to a check.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anywarp_ir::{AtomicOp, BasicBlockId, BinOp, Convert, Inst, Kernel, Op, Order, Space, Ty, Var};
 use anywarp_ptx::isa::{Integer, Memory, Modifier, Opcode};
 use anywarp_ptx::syntax::{Constant, Form, Instruction, Operand, Reg, Type};
 
-use crate::flow::reached;
+use crate::flow::{Flow, reached};
 
 /// How many instructions apart the stores of one structure's members may be.
 const MEMBERS_REACH: usize = 24;
@@ -156,4 +156,35 @@ pub(crate) fn only_computes(kernel: &Kernel, at: BasicBlockId) -> bool {
         last = next;
     }
     false
+}
+
+/// Whether the load on one PTX line comes before the store on another, and its value is used on no path through that store.
+/// All of a Triton block's threads take one path, so none of them then needs it.
+pub(crate) fn is_unused_around(kernel: &Kernel, load: u32, store: u32) -> bool {
+    let blocks = || kernel.blocks.iter().enumerate();
+    let at = |line| {
+        blocks().filter(move |(_, it)| it.insts.iter().any(|inst| inst.line == line)).map(|(at, _)| at)
+    };
+    let successors: Vec<Vec<_>> =
+        blocks().map(|(_, it)| it.end.targets().iter().map(|to| to.index()).collect()).collect();
+    let (before, after) =
+        (reached(&Flow::new(kernel).predecessors, at(store)), reached(&successors, at(store)));
+    let on_a_path = || blocks().filter(|&(at, _)| before[at] || after[at]).map(|(_, block)| block);
+    let insts = || on_a_path().flat_map(|block| &block.insts);
+
+    let loads = || insts().filter(|inst| inst.line == load && inst.op.access().is_some());
+    let mut made: HashSet<Var> = loads().flat_map(|inst| inst.outs.iter().copied()).collect();
+    let mut count = 0;
+    while std::mem::replace(&mut count, made.len()) != made.len() {
+        for inst in insts() {
+            if inst.args.iter().any(|arg| made.contains(arg)) {
+                if !inst.op.is_pure() {
+                    return false;
+                }
+                made.extend(&inst.outs);
+            }
+        }
+    }
+    let decides = on_a_path().filter_map(|block| block.end.condition()).any(|it| made.contains(&it));
+    !made.is_empty() && at(load).all(|at| before[at]) && !decides
 }

@@ -104,6 +104,8 @@ struct Watcher<'a> {
     pending_races: FxHashMap<u32, replicas::Pending>,
     /// Kept only where Triton's warps are shuffled.
     last_loads: Option<replicas::LastLoads>,
+    /// By the origins of a load and a store, whether the threads that make both throw the load's value away.
+    unused_loads: FxHashMap<(u32, u32), bool>,
     /// The allocation that was last found by address.
     recent: Option<crate::allocations::Id>,
     /// How many bad accesses have been left out.
@@ -166,6 +168,7 @@ impl Checker {
             unset_reads: UnsetReads::default(),
             conflicts: Vec::new(),
             pending_races: FxHashMap::default(),
+            unused_loads: FxHashMap::default(),
             last_loads: (code.is_tiled && job.device.shuffle().is_some()).then(Default::default),
             recent: None,
             skipped: 0,

@@ -16,7 +16,7 @@ use super::marks::{Cause, Mark};
 use super::touch::Touch;
 use crate::World;
 use crate::history::{Conflict, Distance, Entry, Reach};
-use crate::patterns::only_computes;
+use crate::patterns::{is_unused_around, only_computes};
 use crate::session::Places;
 
 /// A race that waits for its load's value to be used.
@@ -56,10 +56,19 @@ impl Watcher<'_> {
             // the first, unless they are shuffled. Then another's load is taken for a replica if this thread made it too.
             let thread = self.thread(hit.lane);
             let made = |old: Entry| self.last_loads.as_ref()?.get(&(old.origin(), thread));
+            let mut is_unused = |old: Entry| {
+                let (kernel, load, store) = (&self.launch.shape.code.kernel, old.origin(), new.origin());
+                *self
+                    .unused_loads
+                    .entry((load, store))
+                    .or_insert_with(|| is_unused_around(kernel, load, store))
+            };
             self.conflicts.retain(|&Conflict { old, distance, .. }| {
                 let is_replica = match distance {
                     Distance::Warp => true,
-                    Distance::Block => made(old).is_some_and(|read| read.contains(&hit.address)),
+                    Distance::Block => {
+                        made(old).is_some_and(|read| read.contains(&hit.address)) || is_unused(old)
+                    }
                     _ => false,
                 };
                 !is_replica || !is_plain(old) || old.has(Entry::WRITE)
