@@ -1,6 +1,6 @@
 //! The shapes that compilers give to what a program means, where that matters to a check.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 
 use anywarp_ir::{AtomicOp, BasicBlockId, BinOp, Convert, Inst, Kernel, Op, Order, Space, Ty, Var};
 use anywarp_ptx::isa::{Integer, Memory, Modifier, Opcode};
@@ -142,49 +142,44 @@ pub(crate) fn passes_index(op: Op) -> bool {
 }
 
 /// Whether the ways from the branch that ends a block meet again, with no loop and only arithmetic on them.
-pub(crate) fn only_computes(kernel: &Kernel, at: BasicBlockId) -> bool {
-    let after = |at: usize| kernel.blocks[at].end.targets().iter().map(|target| target.index());
-    let (mut ahead, mut last) = (BTreeSet::from_iter(after(at.index())), at.index());
-    while let Some(next) = ahead.pop_first().filter(|&next| next > last) {
-        if ahead.is_empty() {
-            return true;
-        }
-        if after(next).next().is_none() || !kernel.blocks[next].insts.iter().all(|inst| inst.op.is_pure()) {
-            break;
-        }
-        ahead.extend(after(next));
-        last = next;
-    }
-    false
+pub(crate) fn only_computes(kernel: &Kernel, flow: &Flow, branch: BasicBlockId) -> bool {
+    let goes_on = |at: usize| {
+        let targets = kernel.blocks[at].end.targets();
+        !targets.is_empty() && targets.iter().all(|to| to.index() > at)
+    };
+    let computes = |at: usize| goes_on(at) && kernel.blocks[at].insts.iter().all(|inst| inst.op.is_pure());
+    let at = branch.index();
+    flow.join(at).is_some()
+        && goes_on(at)
+        && flow.region(kernel, at, usize::MAX).is_some_and(|ways| ways.into_iter().all(computes))
 }
 
 /// Whether the load on one PTX line comes before the store on another, and its value is used on no path through that store.
 /// All of a Triton block's threads take one path, so none of them then needs it.
-pub(crate) fn is_unused_around(kernel: &Kernel, load: u32, store: u32) -> bool {
+pub(crate) fn is_unused_around(kernel: &Kernel, flow: &Flow, load: u32, store: u32) -> bool {
     let blocks = || kernel.blocks.iter().enumerate();
     let at = |line| {
         blocks().filter(move |(_, it)| it.insts.iter().any(|inst| inst.line == line)).map(|(at, _)| at)
     };
     let successors: Vec<Vec<_>> =
         blocks().map(|(_, it)| it.end.targets().iter().map(|to| to.index()).collect()).collect();
-    let (before, after) =
-        (reached(&Flow::new(kernel).predecessors, at(store)), reached(&successors, at(store)));
-    let on_a_path = || blocks().filter(|&(at, _)| before[at] || after[at]).map(|(_, block)| block);
-    let insts = || on_a_path().flat_map(|block| &block.insts);
+    let (before, after) = (reached(&flow.predecessors, at(store)), reached(&successors, at(store)));
 
-    let loads = || insts().filter(|inst| inst.line == load && inst.op.access().is_some());
-    let mut made: HashSet<Var> = loads().flat_map(|inst| inst.outs.iter().copied()).collect();
-    let mut count = 0;
-    while std::mem::replace(&mut count, made.len()) != made.len() {
-        for inst in insts() {
-            if inst.args.iter().any(|arg| made.contains(arg)) {
-                if !inst.op.is_pure() {
-                    return false;
-                }
-                made.extend(&inst.outs);
+    let (mut results, mut loaded, mut used) = (vec![Vec::new(); kernel.vars.len()], Vec::new(), Vec::new());
+    for (_, block) in blocks().filter(|&(at, _)| before[at] || after[at]) {
+        used.extend(block.end.condition());
+        for inst in &block.insts {
+            let outs = || inst.outs.iter().map(|out| out.index());
+            if inst.line == load && inst.op.access().is_some() {
+                loaded.extend(outs());
+            }
+            if inst.op.is_pure() {
+                inst.args.iter().for_each(|arg| results[arg.index()].extend(outs()));
+            } else {
+                used.extend(&inst.args);
             }
         }
     }
-    let decides = on_a_path().filter_map(|block| block.end.condition()).any(|it| made.contains(&it));
-    !made.is_empty() && at(load).all(|at| before[at]) && !decides
+    let made = reached(&results, loaded.iter().copied());
+    !loaded.is_empty() && at(load).all(|at| before[at]) && !used.iter().any(|var| made[var.index()])
 }

@@ -57,11 +57,11 @@ impl Watcher<'_> {
             let thread = self.thread(hit.lane);
             let made = |old: Entry| self.last_loads.as_ref()?.get(&(old.origin(), thread));
             let mut is_unused = |old: Entry| {
-                let (kernel, load, store) = (&self.launch.shape.code.kernel, old.origin(), new.origin());
+                let (code, load, store) = (&self.launch.shape.code, old.origin(), new.origin());
                 *self
                     .unused_loads
                     .entry((load, store))
-                    .or_insert_with(|| is_unused_around(kernel, load, store))
+                    .or_insert_with(|| is_unused_around(&code.kernel, code.flow(), load, store))
             };
             self.conflicts.retain(|&Conflict { old, distance, .. }| {
                 let is_replica = match distance {
@@ -95,7 +95,8 @@ impl Watcher<'_> {
     /// A function such as `log1p` branches on a scalar. Its result is computed from that, and so is followed further.
     #[cold]
     pub(super) fn excuse_branch(&mut self, turn: &impl Turn, at: BasicBlockId, condition: Var) {
-        if self.pending_races.is_empty() || !only_computes(&self.launch.shape.code.kernel, at) {
+        let code = &self.launch.shape.code;
+        if self.pending_races.is_empty() || !only_computes(&code.kernel, code.flow(), at) {
             return;
         }
         for lane in lanes(self.marked(turn, &[condition])) {
