@@ -127,10 +127,10 @@ def convolution(data: Tensor, weight: Tensor, *rest: Any) -> Tensor:
 
 @computes("convolution_backward")
 def convolution_backward(gradient: Tensor, data: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor | None, ...]:
-    *gradients, of_bias = aten.convolution_backward(gradient, data, weight, *rest)
-    if of_bias is not None:
-        # CUDA's is such a sum, which on a large image is far more exact than the CPU's running total.
-        of_bias = gradient.sum([0, *range(2, gradient.dim())]).to(of_bias.dtype)
+    *shape, (*wanted, wants_bias) = rest
+    *gradients, _ = aten.convolution_backward(gradient, data, weight, *shape, [*wanted, False])
+    # CUDA's is such a sum, which on a large image is far more exact than the CPU's running total.
+    of_bias = gradient.sum([0, *range(2, gradient.dim())]) if wants_bias else None
     layout = convolution_layout(data, weight)
     return *(it if it is None else it.contiguous(memory_format=layout) for it in gradients), of_bias
 

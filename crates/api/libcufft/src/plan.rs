@@ -57,9 +57,12 @@ impl Plan {
 
     /// `setter` is the function that gives it some.
     pub(crate) fn has_work_areas(&self, setter: &str) -> Result {
+        if !self.is_manual {
+            return Ok(());
+        }
         for (part, size) in self.work_sizes(self.work()?.shape)?.into_iter().enumerate() {
             require!(
-                size == 0 || !self.is_manual || self.work_areas.get(part).is_some_and(|&area| area != 0),
+                size == 0 || self.work_areas.get(part).is_some_and(|&area| area != 0),
                 CUFFT_NO_WORKSPACE,
                 "the plan needs a work area of {size} bytes, and allocates none\n  help: give it one with {setter}"
             );
