@@ -69,7 +69,8 @@ fn the_table_counts_the_cases_that_both_tools_were_given() {
         rows.map(|row| row.split('\t').collect()).filter(|row: &Vec<_>| row.len() > 2).collect();
     for row in &tried {
         let (program, case) = row[0].split_once('/').unwrap();
-        assert!(read(&format!("programs/check_{program}.cu")).contains(&format!("\nCASE({case})")), "{case}");
+        let source = read(&format!("programs/check_{program}.cu"));
+        assert!(!case.starts_with("correct") && source.contains(&format!("\nCASE({case})")), "{case}");
     }
 
     let (mut table, mut counted, mut theirs) = ("|---|\n".to_owned(), BTreeSet::new(), 0);
